@@ -1,0 +1,72 @@
+#!/usr/bin/env bash
+# Builds Debian 13's librdkafka and yyjson as static libraries, unless that is already done.
+#
+#     libraries.sh PREFIX [CFLAG...]
+#
+# Afterwards PKG_CONFIG_PATH=PREFIX/lib/pkgconfig finds them, and their sources are in PREFIX/src.
+# The system's apt sources are left alone. Concurrent callers wait for one build.
+set -euo pipefail
+
+prefix=$1
+cflags=(-O2 -g -fPIC "${@:2}")
+
+fetch_sources() {
+    local mirror
+    # shellcheck disable=SC2016 # apt expands the field
+    mirror=$(apt-get indextargets --no-release-info --format '$(REPO_URI)' \
+        'Release: '"$(. /etc/os-release && echo "$VERSION_CODENAME")" 'Component: main' | sed -n 1p)
+    mkdir -p apt/lists/partial
+    echo "deb-src [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror trixie main" \
+        >apt/sources.list
+    local private=(-o Dir::Etc::SourceList="$PWD/apt/sources.list" -o Dir::Etc::SourceParts=-
+        -o Dir::State::Lists="$PWD/apt/lists" -o Dir::Cache="$PWD/apt")
+    apt-get "${private[@]}" --error-on=any update
+    apt-get "${private[@]}" source librdkafka yyjson
+    rm -r apt
+}
+
+# describe NAME SOURCE_FOLDER [LINKER_FLAG...]
+describe() {
+    cat >"$prefix/lib/pkgconfig/$1.pc" <<END
+Name: $1
+Description: static build of $1
+Version: $(grep -oP -- '-\K[0-9.]+' <<<"$2")
+Cflags: -isystem $prefix/include
+Libs: $prefix/lib/lib$1.a ${*:3}
+END
+}
+
+build_rdkafka() (
+    cd librdkafka-*/
+    # ThreadSanitizer cannot follow C11 threads, so librdkafka is told to use POSIX threads.
+    ./configure --no-download --disable-c11threads --CFLAGS="${cflags[*]}" \
+        --enable-ssl --enable-gssapi --enable-curl --enable-zstd --enable-lz4-ext --enable-zlib
+    make -C src -j"$(nproc)" librdkafka.a
+    install -D -m 644 -t "$prefix/include/librdkafka" src/rdkafka.h src/rdkafka_mock.h
+    install -m 644 src/librdkafka.a "$prefix/lib"
+    describe rdkafka "${PWD##*/}" -lssl -lcrypto -lsasl2 -lcurl -lzstd -llz4 -lz -lm -pthread
+)
+
+build_yyjson() (
+    cd yyjson-*/
+    cc "${cflags[@]}" -O3 -c src/yyjson.c
+    ar rcs "$prefix/lib/libyyjson.a" yyjson.o
+    install -m 644 src/yyjson.h "$prefix/include"
+    describe yyjson "${PWD##*/}"
+)
+
+mkdir -p "$prefix"
+exec {lock}>"$prefix.lock"
+flock "$lock"
+[[ -e $prefix/built ]] && exit
+
+echo "Building librdkafka and yyjson, once, in $prefix"
+rm -rf "$prefix"
+mkdir -p "$prefix/src" "$prefix/lib/pkgconfig"
+cd "$prefix/src"
+exec {terminal}>&2 &>"$prefix/build.log"
+trap '[[ -e $prefix/built ]] || tail -n 30 "$prefix/build.log" >&"$terminal"' EXIT
+fetch_sources
+build_rdkafka
+build_yyjson
+touch "$prefix/built"

@@ -1,0 +1,90 @@
+"""Fixtures that give each test its own database, topics and daemons on the shared servers.
+
+A test that breaks a server uses `private_postgres` or `private_kafka`. A test that the embedded
+broker cannot run (transactions, topic administration, over 5 MiB a partition) is marked
+`real_kafka`.
+"""
+
+import os
+
+import pytest
+
+from harness import Broker, Daemon, Database, EmbeddedBroker, Kafka, Postgres
+
+
+@pytest.fixture
+def use(request):
+    """`use(service)` is a `with` block that lasts until the test ends; a failure shows the log."""
+
+    def enter(service):
+        def leave():
+            print(service.log_tail())
+            service.close()
+
+        service.__enter__()
+        request.addfinalizer(leave)
+        return service
+
+    return enter
+
+
+@pytest.fixture
+def private_postgres(use):
+    """A server that the test may break. With it, `db` is on that server."""
+    return use(Postgres({"fsync": "off"}))
+
+
+@pytest.fixture
+def private_kafka(use):
+    """A cluster that the test may break. With it, `broker` and `topic` are on that cluster."""
+    if "SHARED_KAFKA" not in os.environ:
+        pytest.skip("needs Apache Kafka")
+    return use(Kafka())
+
+
+@pytest.fixture
+def db(request):
+    """An empty UTF8 database."""
+    if "private_postgres" in request.fixturenames:
+        yield request.getfixturevalue("private_postgres").create_database()
+    else:
+        database = Database(int(os.environ["SHARED_POSTGRES_PORT"])).create_sibling()
+        yield database
+        database.drop()
+
+
+@pytest.fixture
+def broker(request, use):
+    """Apache Kafka, or the embedded broker where that cannot be had."""
+    if "private_kafka" in request.fixturenames:
+        return request.getfixturevalue("private_kafka")
+    if "SHARED_KAFKA" in os.environ:
+        return Broker(os.environ["SHARED_KAFKA"])
+    return use(EmbeddedBroker())
+
+
+@pytest.fixture
+def topic(request, broker):
+    """An empty topic with one partition, or as many as `@pytest.mark.partitions(n)` says."""
+    marker = request.node.get_closest_marker("partitions")
+    return broker.create_topic(partitions=marker.args[0] if marker else 1)
+
+
+@pytest.fixture
+def new_daemon(request, topic, db):
+    """`new_daemon(*pipelines, **settings)` is a `Daemon` from `topic` to `db`, not yet started.
+
+    Its pipelines have a window of 50 ms unless they say otherwise.
+    """
+
+    def create(*pipelines, topic=topic, db=db, **settings):
+        daemon = Daemon(topic, db, *pipelines, **{"defaults": {"window": "50ms"}, **settings})
+
+        def leave():
+            print(daemon.config.read_text(errors="replace"), daemon.log_tail(), sep="\n")
+            daemon.close()
+
+        request.addfinalizer(leave)
+        return daemon
+
+    return create
