@@ -1,0 +1,63 @@
+/* One owner's work on its partitions, from its claim until anything is in doubt.
+ *
+ * Messages go in, batches come out for batch_write(), and their outcomes come back. The caller
+ * brings the time, which only has to be monotonic, and calls from one thread. After a batch
+ * fails, the only way on is a new engine from the stored checkpoints. */
+#pragma once
+
+#include "lib/queue/queue.h"
+#include "lib/write/batch.h"
+
+typedef struct Engine Engine;
+
+typedef struct {
+    int64_t claim;       /* what the store must hold for each partition, or we are fenced */
+    size_t memory_bytes; /* for all that is queued or being written */
+    size_t batch_rows;
+    uint32_t seed; /* of the jitter */
+    NameListener listener;
+} EngineOptions;
+
+Engine *engine_new(const Plan *plan, EngineOptions options);
+
+/* Every batch must have been settled first. */
+void engine_free(Engine *engine);
+
+/* Takes over `finished`: what the store has above the checkpoint's base. */
+void engine_add_partition(Engine *engine, const Checkpoint *checkpoint, OffsetSet *finished);
+
+/* Takes a partition's messages in order; any that are already finished are passed over.
+ * Returns false if the log is no longer the one that the checkpoint was made from. */
+bool engine_feed(Engine *engine, const Message *message, int64_t now_us);
+
+/* The partition has no more messages below `offset`. */
+void engine_reach(Engine *engine, int32_t partition, int64_t offset);
+
+/* Whether to stop feeding until a batch has been settled. */
+bool engine_is_full(const Engine *engine);
+
+/* From now on no key waits for its window. */
+void engine_hurry(Engine *engine);
+
+/* The soonest that engine_take() may give a batch, unless more is fed or settled. */
+int64_t engine_next_due(const Engine *engine, Lane lane);
+
+/* Returns NULL if the lane has nothing to write. */
+Batch *engine_take(Engine *engine, Lane lane, int64_t now_us);
+
+/* Takes back a batch, written or failed, and frees it. */
+void engine_settle(Engine *engine, Batch *batch, int64_t now_us);
+
+/* NULL for a partition that is not ours. */
+const Progress *engine_progress(const Engine *engine, int32_t partition);
+
+typedef struct {
+    QueueSize queue;
+    bool is_writing;  /* some key is on its way, other than troubled ones */
+    bool is_finished; /* all that was fed is committed, and the stored bases say so */
+} EngineState;
+
+EngineState engine_state(const Engine *engine);
+
+/* What has happened since the last call. */
+Tally engine_take_tally(Engine *engine);

@@ -1,0 +1,30 @@
+/* From a message to the key it is for and the step it asks for. One thread at a time. */
+#pragma once
+
+#include "lib/event/key.h"
+#include "lib/event/message.h"
+#include "lib/event/names.h"
+#include "lib/merge/step.h"
+
+typedef struct Decoder Decoder;
+
+typedef enum {
+    DECODED_EVENT,
+    DECODED_UNMATCHED,         /* `match` passes it over */
+    DECODED_IGNORED_TOMBSTONE, /* as `tombstones` or `format` says */
+    DECODED_REFUSED,
+} Decoded;
+
+/* Borrowed from the decoder until its next call. */
+typedef struct {
+    Key key;
+    const Step *step;
+} Event;
+
+Decoder *decoder_new(const Plan *plan, NameListener listener);
+void decoder_free(Decoder *decoder);
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Decoder, decoder_free)
+
+/* A refusal names the field, its value and the cause. */
+Decoded decoder_decode(Decoder *decoder, const Message *message, Event *event, Refusal *refusal);

@@ -1,0 +1,252 @@
+#include "lib/merge/row.h"
+
+#include "lib/value/array.h"
+#include "lib/value/number.h"
+#include "lib/value/patch.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+static const Value zero = {.kind = VALUE_EXACT};
+
+static bool exists(const Row *row)
+{
+    return row->inserts || (row->state == ROW_FOUND && !row->deletes);
+}
+
+static const Value *or_zero(const Value *value)
+{
+    return value_is_set(value) ? value : &zero;
+}
+
+static bool is_below(const Value *value, const Value *limit)
+{
+    return value_is_set(value) && value_is_set(limit) && number_compare(value, limit) < 0;
+}
+
+static const Value *order_of_row(const Plan *plan, const Row *row)
+{
+    static const Value none = {0};
+    return plan->order && exists(row) ? &row->values[plan->column_count - 1] : &none;
+}
+
+static int64_t version_of_row(const Defaults *defaults, const Row *row)
+{
+    if (row->inserts || row->updates)
+        return row->version;
+    return or_zero(exists(row) ? &row->version_read : &defaults->version)->integer;
+}
+
+/* A version wraps around at the end of its type, as it does in Java. */
+static int64_t version_after(const Plan *plan, int64_t version, uint64_t writes)
+{
+    int unused_bits = 64 - 8 * plan->version->type->width;
+    return (int64_t)(((uint64_t)version + writes) << unused_bits) >> unused_bits;
+}
+
+/* A delta is summed in a column wider than its target's. */
+static bool has_room(const Plan *plan, const Type *type, const Value *sum)
+{
+    if (plan->is_blind && type->kind != TYPE_FLOAT)
+        return type->kind == TYPE_NUMERIC || sum->kind == VALUE_EXACT;
+    return type_holds(type, sum);
+}
+
+static bool check_bounds(const Plan *plan, const PlanColumn *column, const Value *start,
+                         const Value *cell, Refusal *refusal)
+{
+    if (start->kind == VALUE_REAL && !isfinite(start->real))
+        return true;
+    bool is_single = cell[CELL_LOWEST].kind == VALUE_ABSENT;
+    g_auto(Value) low = {0};
+    g_auto(Value) high = {0};
+    value_copy(&low, start);
+    value_copy(&high, start);
+    number_add(&low, is_single ? cell : &cell[CELL_LOWEST]);
+    number_add(&high, is_single ? cell : &cell[CELL_HIGHEST]);
+
+    bool fits = has_room(plan, column->type, &low) && has_room(plan, column->type, &high);
+    const Check *broken = fits ? bounds_find_broken(column->bounds, &low, &high) : NULL;
+    if (fits && !broken)
+        return true;
+
+    g_autoptr(GString) sum = g_string_new(NULL);
+    number_format(sum, start);
+    number_format(g_string_append(sum, " + "), cell);
+    if (!fits)
+        return REFUSE(refusal, SQLSTATE_OUT_OF_RANGE,
+                      "column \"%s\" would overflow: %s is out of range for %s",
+                      column->column->name, sum->str, column->type->display);
+    return REFUSE(refusal, SQLSTATE_CHECK_VIOLATION,
+                  "column \"%s\" would become %s, which violates check constraint \"%s\" %s",
+                  column->column->name, sum->str, broken->name, broken->expression);
+}
+
+static bool check_update(const Plan *plan, const Defaults *defaults, const Row *row,
+                         const Step *step, Refusal *refusal)
+{
+    if (!exists(row) && plan->missing == MISSING_REJECT)
+        return REFUSE(refusal, SQLSTATE_NO_DATA, "no such row in %s, and missing = \"reject\"",
+                      plan->table->name);
+    if (plan->expect && step->slots[plan->expect_slot].integer != version_of_row(defaults, row))
+        return REFUSE(refusal, SQLSTATE_WRONG_VERSION,
+                      "the event expects version %" PRId64 ", but the row is at version %" PRId64,
+                      step->slots[plan->expect_slot].integer, version_of_row(defaults, row));
+
+    const Value *starts = exists(row) ? row->values : defaults->values;
+    for (size_t i = plan->key_count; i < plan->column_count; i++) {
+        const PlanColumn *column = &plan->columns[i];
+        const Value *cell = &step->slots[column->slot];
+        if (rule_sums(column->rule) && value_is_set(cell) &&
+            !check_bounds(plan, column, or_zero(&starts[i]), cell, refusal))
+            return false;
+    }
+    return true;
+}
+
+static void create(const Plan *plan, const Defaults *defaults, Row *row)
+{
+    for (size_t i = plan->key_count; i < plan->column_count; i++) {
+        const PlanColumn *column = &plan->columns[i];
+        bool starts_at_zero =
+            rule_sums(column->rule) || (column->rule == RULE_FIRST && column->default_sql);
+        value_copy(&row->values[i],
+                   starts_at_zero ? or_zero(&defaults->values[i]) : &defaults->values[i]);
+        row->writes[i] = rule_sums(column->rule) ? &row->values[i] : NULL;
+    }
+    row->inserts = true;
+}
+
+/* Returns what to write to the column, or NULL if it stays as it is. */
+static const Value *apply_cell(const PlanColumn *column, Value *value, const Value *cell)
+{
+    switch (column->rule) {
+    case RULE_ADD:
+    case RULE_COUNT:
+        if (!value_is_set(value))
+            value_copy(value, &zero);
+        number_add(value, cell);
+        return value;
+    case RULE_FIRST:
+        if (value_is_set(value))
+            return NULL;
+        value_copy(value, &zero);
+        return cell;
+    case RULE_MIN:
+    case RULE_MAX:
+        if (value_is_set(value) &&
+            !(column->rule == RULE_MIN ? is_below(cell, value) : is_below(value, cell)))
+            return NULL;
+        value_copy(value, cell);
+        return value;
+    case RULE_PATCH:
+        patch_apply(value, cell);
+        return value;
+    case RULE_UNION: {
+        size_t length = value_is_set(value) ? value->length : 0;
+        array_union(value, cell, column->type->element);
+        return value->length > length ? value : NULL;
+    }
+    default:
+        return cell;
+    }
+}
+
+/* Returns whether anything is to be written. */
+static bool apply_cells(const Plan *plan, Row *row, const Step *step, const Value *row_order,
+                        bool is_new)
+{
+    bool changes = false;
+    for (size_t i = plan->key_count; i < plan->column_count; i++) {
+        const PlanColumn *column = &plan->columns[i];
+        const Value *cell = &step->slots[column->slot];
+        changes |= column->rule == RULE_TOUCH;
+        if (column->rule == RULE_TOUCH || cell->kind == VALUE_ABSENT)
+            continue;
+
+        if (column->rule == RULE_LAST || column->rule == RULE_PATCH) {
+            if (plan->order && is_below(&cell[CELL_ORDER], row_order))
+                continue;
+        } else if (is_new && column->default_sql && !rule_sums(column->rule) &&
+                   cell[CELL_MEETS_DEFAULT].kind == VALUE_ABSENT) {
+            row->values[i].kind = VALUE_ABSENT;
+        }
+        const Value *written = apply_cell(column, &row->values[i], cell);
+        if (written) {
+            row->writes[i] = written;
+            changes = true;
+        }
+    }
+    return changes;
+}
+
+static uint64_t count_late(const Plan *plan, const Step *step, const Value *row_order)
+{
+    if (!plan->order)
+        return 0;
+    if (is_below(&step->slots[plan->order->slot], row_order))
+        return step->events;
+    return MAX(step->late_events, is_below(&step->slots[plan->lowest_order_slot], row_order));
+}
+
+static void apply_update(const Plan *plan, const Defaults *defaults, Row *row, const Step *step)
+{
+    /* The order column comes last, so the others are held against its value from before. */
+    const Value *row_order = order_of_row(plan, row);
+    int64_t version = version_of_row(defaults, row);
+    bool is_new = !exists(row);
+    if (is_new)
+        create(plan, defaults, row);
+    bool changes = apply_cells(plan, row, step, row_order, is_new) || plan->expect;
+
+    bool starts_update = changes && !row->inserts && !row->updates;
+    row->updates |= starts_update;
+    if (plan->version)
+        row->version = version_after(plan, version, plan->expect ? step->events : starts_update);
+}
+
+static void apply_delete(const Plan *plan, Row *row, const Step *step)
+{
+    const Value *order = plan->order ? &step->slots[plan->order->slot] : NULL;
+    if (order && is_below(order, order_of_row(plan, row)))
+        return;
+    if (order && plan->remembers_deletes) {
+        value_copy(&row->deleted_at, order);
+        row->remembers_delete = true;
+    }
+    row->deletes = row->state == ROW_FOUND;
+    row->updates = false;
+    row->inserts = plan->strategy == STRATEGY_REFRESH; /* where any event only marks its key */
+}
+
+bool row_apply(const Plan *plan, const Defaults *defaults, Row *row, const Step *step, Tally *tally,
+               Refusal *refusal)
+{
+    if (plan->remembers_deletes) {
+        if (is_below(&step->slots[plan->order->slot], &row->deleted_at)) {
+            tally->skipped[SKIPPED_BEFORE_DELETE] += step->events;
+            return true;
+        }
+        if (is_below(&step->slots[plan->lowest_order_slot], &row->deleted_at))
+            return REFUSE(refusal, SQLSTATE_BAD_DATA, "some of the events precede a delete");
+    }
+    if (!step->is_delete && !exists(row) && plan->missing == MISSING_IGNORE) {
+        tally->skipped[SKIPPED_MISSING_ROW] += step->events;
+        return true;
+    }
+    if (!step->is_delete && !check_update(plan, defaults, row, step, refusal))
+        return false;
+
+    tally->applied += step->events;
+    tally->late += count_late(plan, step, order_of_row(plan, row));
+    if (step->is_delete)
+        apply_delete(plan, row, step);
+    else
+        apply_update(plan, defaults, row, step);
+    return true;
+}
+
+void row_abandon(Row *row)
+{
+    row->deletes = row->inserts = row->updates = row->remembers_delete = false;
+}

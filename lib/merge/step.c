@@ -1,0 +1,201 @@
+#include "lib/merge/step.h"
+
+#include "lib/value/array.h"
+#include "lib/value/number.h"
+#include "lib/value/patch.h"
+
+enum {
+    COMPACTED_FROM_BYTES = 512
+};
+
+static bool replaces(Rule rule)
+{
+    return rule == RULE_LAST || rule == RULE_PATCH;
+}
+
+size_t step_slots_for(const Plan *plan, const PlanColumn *column)
+{
+    if (column->rule == RULE_TOUCH)
+        return 0;
+    if (rule_sums(column->rule))
+        return 3;
+    bool has_second = replaces(column->rule) ? plan->order != NULL : column->default_sql != NULL;
+    return has_second ? 2 : 1;
+}
+
+static size_t fixed_bytes(const Plan *plan)
+{
+    return sizeof(Step) + plan->slot_count * sizeof(Value);
+}
+
+Step *step_new(const Plan *plan)
+{
+    return g_malloc0(fixed_bytes(plan));
+}
+
+Step *step_copy(const Plan *plan, const Step *step)
+{
+    Step *copy = step_new(plan);
+    *copy = *step;
+    copy->next = NULL;
+    for (size_t i = 0; i < plan->slot_count; i++)
+        value_copy(&copy->slots[i], &step->slots[i]);
+    return copy;
+}
+
+void step_free(const Plan *plan, Step *step)
+{
+    for (Step *next = NULL; step; step = next) {
+        next = step->next;
+        value_clear_all(step->slots, plan->slot_count);
+        g_free(step);
+    }
+}
+
+size_t step_bytes(const Plan *plan, const Step *step)
+{
+    size_t bytes = fixed_bytes(plan);
+    for (size_t i = 0; i < plan->slot_count; i++)
+        bytes += value_capacity(&step->slots[i]);
+    return bytes;
+}
+
+void step_begin_event(const Plan *plan, Step *step)
+{
+    *step = (Step){.events = 1};
+    for (size_t i = 0; i < plan->slot_count; i++)
+        step->slots[i].kind = VALUE_ABSENT;
+}
+
+void step_end_event(const Plan *plan, Step *step)
+{
+    const Value *order = plan->order ? &step->slots[plan->order->slot] : NULL;
+    if (order)
+        value_copy(&step->slots[plan->lowest_order_slot], order);
+
+    for (size_t i = plan->key_count; i < plan->column_count; i++) {
+        const PlanColumn *column = &plan->columns[i];
+        if (column->rule == RULE_TOUCH)
+            continue;
+        Value *cell = &step->slots[column->slot];
+        if (cell->kind == VALUE_NULL && column->rule == RULE_PATCH)
+            value_set_bytes(cell, "null", 4);
+        else if (cell->kind == VALUE_NULL && column->rule != RULE_LAST)
+            cell->kind = VALUE_ABSENT;
+        if (order && replaces(column->rule))
+            value_copy(&cell[CELL_ORDER], order);
+    }
+}
+
+static int compare_orders(const Plan *plan, const Step *step, const Step *event)
+{
+    return number_compare(&event->slots[plan->order->slot], &step->slots[plan->order->slot]);
+}
+
+/* The row's own order value may fall between those of two patches, and admit only the later. */
+static bool patches_share_an_order(const Plan *plan, const Step *step, const Step *event)
+{
+    for (size_t i = plan->key_count; i < plan->column_count; i++) {
+        const Value *held = &step->slots[plan->columns[i].slot];
+        const Value *given = &event->slots[plan->columns[i].slot];
+        if (plan->columns[i].rule == RULE_PATCH && value_is_set(held) && value_is_set(given) &&
+            number_compare(&held[CELL_ORDER], &given[CELL_ORDER]) != 0)
+            return false;
+    }
+    return true;
+}
+
+bool step_can_fold(const Plan *plan, const Step *step, const Step *event)
+{
+    /* Whether an id was seen is known only to the transaction that writes it. */
+    if (plan->dedupe || step->is_delete != event->is_delete)
+        return false;
+    if (event->is_delete)
+        return !plan->order;
+    if (plan->expect && (uint64_t)event->slots[plan->expect_slot].integer !=
+                            (uint64_t)step->slots[plan->expect_slot].integer + step->events)
+        return false;
+    return !plan->order || compare_orders(plan, step, event) < 0 ||
+           patches_share_an_order(plan, step, event);
+}
+
+static void fold_sum(Value *cell, const Value *addend)
+{
+    if (cell[CELL_LOWEST].kind == VALUE_ABSENT) {
+        value_copy(&cell[CELL_LOWEST], cell);
+        value_copy(&cell[CELL_HIGHEST], cell);
+    }
+    number_add(cell, addend);
+    if (number_compare(cell, &cell[CELL_HIGHEST]) > 0)
+        value_copy(&cell[CELL_HIGHEST], cell);
+    else if (number_compare(cell, &cell[CELL_LOWEST]) < 0)
+        value_copy(&cell[CELL_LOWEST], cell);
+}
+
+/* Appends to a list of patches or arrays. Compacting only when the buffer is full, and leaving
+ * it half empty, keeps the work per event constant. */
+static void fold_list(const PlanColumn *column, Value *list, const Value *item)
+{
+    size_t length = (size_t)list->length + 1 + item->length;
+    bool is_full = length >= MAX(value_capacity(list), COMPACTED_FROM_BYTES);
+    value_append_bytes(list, "", 1);
+    value_append_bytes(list, item->bytes, item->length);
+    if (!is_full)
+        return;
+    if (column->rule == RULE_PATCH) {
+        patch_compact(list);
+    } else {
+        g_auto(Value) distinct = {0};
+        array_union(&distinct, list, column->type->element);
+        value_copy(list, &distinct);
+    }
+    value_reserve(list, 2 * (size_t)list->length);
+}
+
+static void fold_cell(const PlanColumn *column, Value *cell, const Value *given)
+{
+    Rule rule = column->rule;
+    if (cell->kind == VALUE_ABSENT) {
+        value_copy(cell, given);
+        if (column->default_sql && !rule_sums(rule) && !replaces(rule))
+            cell[CELL_MEETS_DEFAULT].kind = VALUE_NULL;
+    } else if (rule_sums(rule)) {
+        fold_sum(cell, given);
+    } else if (rule == RULE_LAST || (rule == RULE_MAX && number_compare(given, cell) > 0) ||
+               (rule == RULE_MIN && number_compare(given, cell) < 0)) {
+        value_copy(cell, given);
+    } else if (rule == RULE_PATCH || rule == RULE_UNION) {
+        fold_list(column, cell, given);
+    }
+}
+
+size_t step_fold(const Plan *plan, Step *step, const Step *event)
+{
+    step->events++;
+    if (event->is_delete)
+        return 0;
+
+    bool is_late = plan->order && compare_orders(plan, step, event) < 0;
+    if (is_late) {
+        step->late_events++;
+        size_t lowest = plan->lowest_order_slot;
+        if (number_compare(&event->slots[lowest], &step->slots[lowest]) < 0)
+            value_copy(&step->slots[lowest], &event->slots[lowest]);
+    }
+
+    size_t growth = 0;
+    for (size_t i = plan->key_count; i < plan->column_count; i++) {
+        const PlanColumn *column = &plan->columns[i];
+        const Value *given = &event->slots[column->slot];
+        if (column->rule == RULE_TOUCH || given->kind == VALUE_ABSENT ||
+            (is_late && replaces(column->rule)))
+            continue;
+        Value *cell = &step->slots[column->slot];
+        size_t before = value_capacity(cell);
+        fold_cell(column, cell, given);
+        growth += value_capacity(cell) - before; /* wraps back if the cell shrank */
+        if (plan->order && replaces(column->rule))
+            value_copy(&cell[CELL_ORDER], &given[CELL_ORDER]);
+    }
+    return growth;
+}

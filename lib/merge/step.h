@@ -1,0 +1,45 @@
+/* One event, or several folded into one where that loses nothing.
+ *
+ * Each merged column has a cell of one to three slots. The first holds its value, or is absent.
+ * The others keep what applying the events one at a time would have depended on. */
+#pragma once
+
+#include "lib/plan/plan.h"
+
+enum {
+    /* add, count: the extremes of the running sum; absent while there is one addend */
+    CELL_LOWEST = 1,
+    CELL_HIGHEST = 2,
+    /* last, patch, under `order`: the order value of the event that set the cell */
+    CELL_ORDER = 1,
+    /* first, min, max, union, with a default: present if the step's first event had no value,
+     * in which case a new row holds the default by the time that the value meets it */
+    CELL_MEETS_DEFAULT = 1,
+};
+
+typedef struct Step {
+    struct Step *next;
+    uint64_t events;
+    uint64_t late_events; /* below the `order` value of an earlier event of this step */
+    bool is_delete;
+    Value slots[];
+} Step;
+
+size_t step_slots_for(const Plan *plan, const PlanColumn *column);
+
+Step *step_new(const Plan *plan);
+Step *step_copy(const Plan *plan, const Step *step);
+
+/* Frees the step and all that follow it. */
+void step_free(const Plan *plan, Step *step);
+
+size_t step_bytes(const Plan *plan, const Step *step);
+
+/* To make a step of one event: begin, set the first slot of each cell, end. */
+void step_begin_event(const Plan *plan, Step *step);
+void step_end_event(const Plan *plan, Step *step);
+
+bool step_can_fold(const Plan *plan, const Step *step, const Step *event);
+
+/* Folds in the one event that follows. Returns how many bytes the step grew by. */
+size_t step_fold(const Plan *plan, Step *step, const Step *event);

@@ -1,0 +1,113 @@
+#include "lib/merge/step.h"
+#include "lib/plan/binding.h"
+
+static bool is_filled(const Plan *plan, const Column *column)
+{
+    for (guint i = 0; i < plan->fillers->len; i++)
+        if (g_array_index(plan->fillers, Filler, i).column == column)
+            return true;
+    return column->default_sql || column->is_computed || column == plan->version ||
+           column == plan->id_column || bind_find_bound(plan, column);
+}
+
+static void check_new_rows(const Plan *plan, GPtrArray *problems)
+{
+    if (plan->spec->missing != MISSING_INSERT || plan->strategy == STRATEGY_REFRESH)
+        return;
+    for (guint i = 0; i < plan->table->columns->len; i++) {
+        const Column *column = plan->table->columns->pdata[i];
+        if (column->not_null && !is_filled(plan, column))
+            problems_add(problems, false, "merge",
+                         "\"%s\" is NOT NULL with no default and nothing feeds it, so every new "
+                         "row will be refused; merge it, give it a default in fields, or set "
+                         "missing = \"ignore\" or \"reject\"",
+                         column->name);
+    }
+}
+
+/* A blind write makes a new record from the events alone: the table's defaults, constraints and
+ * missing rows concern whoever takes that record further. */
+static void make_blind(Plan *plan)
+{
+    plan->is_blind = true;
+    plan->missing = MISSING_INSERT;
+    plan->version = NULL;
+    plan->id_column = NULL;
+    g_array_set_size(plan->fillers, 0);
+    for (size_t i = 0; i < plan->column_count; i++)
+        plan->columns[i].default_sql = NULL;
+}
+
+static void lay_out_steps(Plan *plan)
+{
+    bool takes_any_event = plan->column_count == plan->key_count;
+    for (size_t i = plan->key_count; i < plan->column_count; i++) {
+        PlanColumn *column = &plan->columns[i];
+        column->slot = plan->slot_count;
+        plan->slot_count += step_slots_for(plan, column);
+        takes_any_event |= column->rule == RULE_COUNT || column->rule == RULE_TOUCH;
+        if (rule_sums(column->rule) && !plan->is_blind)
+            column->bounds = bounds_new(plan->table, column->column);
+    }
+    plan->needs_a_field = !takes_any_event;
+    if (plan->order)
+        plan->lowest_order_slot = plan->slot_count++;
+    if (plan->expect)
+        plan->expect_slot = plan->slot_count++;
+    if (plan->dedupe)
+        plan->id_slot = plan->slot_count++;
+}
+
+Plan *plan_new(const Spec *spec, const Table *table, PlanPurpose purpose, GPtrArray *problems)
+{
+    g_autoptr(Plan) plan = g_new0(Plan, 1);
+    plan->spec = spec;
+    plan->table = table;
+    plan->strategy = purpose == PLAN_FOR_EVENTS ? spec->strategy : STRATEGY_OPTIMISTIC;
+    plan->format = purpose == PLAN_FOR_EVENTS ? spec->format : FORMAT_JSON;
+    plan->missing = spec->missing;
+    plan->columns = g_new0(PlanColumn, table->columns->len);
+    plan->fillers = g_array_new(false, false, sizeof(Filler));
+    plan->pointed_at = g_hash_table_new(g_str_hash, g_str_equal);
+
+    bind_columns(plan, purpose, problems);
+    bind_sources(plan, purpose, problems);
+    if (problems_are_fatal(problems))
+        return NULL;
+
+    check_new_rows(plan, problems);
+    if (plan->strategy == STRATEGY_DELTA || plan->strategy == STRATEGY_REFRESH)
+        make_blind(plan);
+    plan->remembers_deletes = plan->order && plan->format == FORMAT_DEBEZIUM;
+    lay_out_steps(plan);
+    return g_steal_pointer(&plan);
+}
+
+static void column_clear(PlanColumn *column)
+{
+    for (size_t i = 0; i < column->source_count; i++) {
+        Source *source = &column->sources[i];
+        g_strfreev(source->match.field);
+        g_strfreev(source->from);
+        value_clear(&source->constant);
+        g_clear_pointer(&source->conversion.zone, g_time_zone_unref);
+    }
+    g_free(column->sources);
+    bounds_free(column->bounds);
+}
+
+void plan_free(Plan *plan)
+{
+    if (!plan)
+        return;
+    for (size_t i = 0; i < plan->column_count; i++)
+        column_clear(&plan->columns[i]);
+    g_free(plan->columns);
+    g_array_unref(plan->fillers);
+    g_strfreev(plan->root);
+    g_strfreev(plan->match.field);
+    g_strfreev(plan->expect);
+    g_strfreev(plan->dedupe);
+    g_hash_table_unref(plan->pointed_at);
+    g_free(plan);
+}

@@ -1,0 +1,95 @@
+/* What a pipeline's settings ask of the engine, before they meet the table.
+ * Each member is the setting of that name; one that is not set is NULL or zero. */
+#pragma once
+
+#include "lib/event/convert.h"
+
+#define NEVER INT64_MAX
+
+typedef enum {
+    RULE_ADD,
+    RULE_COUNT,
+    RULE_LAST,
+    RULE_FIRST,
+    RULE_MIN,
+    RULE_MAX,
+    RULE_TOUCH,
+    RULE_PATCH,
+    RULE_UNION,
+    RULE_KEY, /* not a merge rule: the column picks the row */
+} Rule;
+
+enum {
+    MERGE_RULES = RULE_KEY
+};
+
+typedef enum {
+    MISSING_INSERT,
+    MISSING_IGNORE,
+    MISSING_REJECT,
+} Missing;
+
+typedef enum {
+    TOMBSTONES_REJECT,
+    TOMBSTONES_DELETE,
+    TOMBSTONES_IGNORE,
+} Tombstones;
+
+typedef enum {
+    STRATEGY_OPTIMISTIC,
+    STRATEGY_PESSIMISTIC,
+    STRATEGY_ADVISORY,
+    STRATEGY_DELTA,
+    STRATEGY_REFRESH,
+} Strategy;
+
+typedef enum {
+    FORMAT_JSON,
+    FORMAT_DEBEZIUM,
+} Format;
+
+typedef struct {
+    char *field;
+    GStrv values;
+} MatchSpec;
+
+typedef struct {
+    char *column;
+    char *from;
+    char *value; /* as JSON */
+    MatchSpec match;
+    TimeUnit unit;
+    Truncation truncate;
+    char *zone;
+    bool round;
+    char *default_sql;
+} FieldSpec;
+
+typedef struct {
+    int attempts;
+    int64_t backoff_us;
+    int64_t constraints_us; /* or NEVER */
+    int64_t give_up_us;     /* or NEVER */
+} RetrySpec;
+
+typedef struct {
+    GStrv key;
+    char *version; /* "" if waived */
+    int64_t window_us;
+    GStrv merge[MERGE_RULES];
+    Missing missing;
+    Tombstones tombstones;
+    RetrySpec retry;
+    Strategy strategy;
+    Format format;
+    char *root;
+    MatchSpec match;
+    GPtrArray *fields; /* of FieldSpec */
+    char *order;
+    char *expect;
+    char *dedupe_field;
+    char *ids_column;
+} Spec;
+
+/* As the configuration spells it. */
+const char *rule_name(Rule rule);

@@ -1,0 +1,41 @@
+/* How far one partition has got.
+ *
+ * Keys fall due out of offset order, so no single offset can say what is finished. The store
+ * keeps a base, below which all is finished, and the sets of offsets that transactions finished
+ * above it. A new owner reads from the base and passes over those. */
+#pragma once
+
+#include "lib/event/message.h"
+#include "lib/queue/offset_set.h"
+
+typedef struct {
+    int32_t partition;
+    int64_t base;
+    /* The last record that anyone read, or -1, and the leader epoch that wrote it. A later epoch
+     * at or below it means that the log was cut and written again. */
+    int64_t witness_offset;
+    int32_t witness_epoch;
+} Checkpoint;
+
+typedef struct {
+    Checkpoint stored; /* but with the newest witness */
+    int64_t next_offset;
+    OffsetSet *open;      /* read and not yet committed */
+    OffsetSet *inherited; /* finished by earlier owners; NULL once we are past them */
+} Progress;
+
+typedef enum {
+    RECORD_NEW,
+    RECORD_FINISHED,
+    RECORD_REWRITTEN, /* it is not the record that had this offset before */
+} RecordAge;
+
+/* Takes over `finished`. */
+Progress *progress_new(const Checkpoint *checkpoint, OffsetSet *finished);
+void progress_free(Progress *progress);
+
+/* Moves past a record. The caller adds a new one to `open` unless it is skipped. */
+RecordAge progress_read(Progress *progress, const Message *message);
+
+/* The lowest offset that is not known to be finished. */
+int64_t progress_base(const Progress *progress);

@@ -1,0 +1,69 @@
+/* The per-key delay queue. A key's change falls due one window after its first event, and one
+ * change of a key is out being written at a time. */
+#pragma once
+
+#include "lib/merge/change.h"
+
+/* Work is kept apart by how long it may take, so that a troubled key delays only its like. */
+typedef enum {
+    LANE_PROMPT,  /* first attempts */
+    LANE_RETRY,   /* after a conflict */
+    LANE_WAIT,    /* after `retry.attempts` conflicts: waits for the lock */
+    LANE_ISOLATE, /* finds the events that are refused */
+    LANES,
+} Lane;
+
+typedef struct Queue Queue;
+typedef struct Entry Entry;
+
+/* The key's oldest `events` events have been failing since `since_us`. */
+typedef struct {
+    uint64_t events;
+    int64_t since_us;
+} Wait;
+
+/* What a key has been through since it was last written. */
+typedef struct {
+    int conflicts;
+    int rounds;       /* of backing off, for any reason */
+    uint64_t turns;   /* at waiting for the lock */
+    uint64_t overdue; /* this many of its oldest events are given up on */
+    GArray *waits;    /* of Wait, oldest first */
+} Trouble;
+
+/* A change that outgrows `change_limit` bytes of steps is followed by another. */
+Queue *queue_new(const Plan *plan, size_t change_limit);
+void queue_free(Queue *queue);
+
+void queue_add(Queue *queue, const Event *event, const Message *message, int64_t now_us);
+
+/* When the lane next has a key, or NEVER. */
+int64_t queue_next_due(const Queue *queue, Lane lane);
+
+/* Takes out a key that is due by `due_us`, or returns NULL. Its change stays as it is until the
+ * key is given back by one of the next two. */
+Entry *queue_take(Queue *queue, Lane lane, int64_t due_us);
+
+/* The whole change is finished. The entry may be freed. */
+void queue_finish(Queue *queue, Entry *entry);
+
+/* The first `finished` events are finished. The rest go on merging, and are due again. */
+void queue_return(Queue *queue, Entry *entry, uint64_t finished, Lane lane, int64_t due_us);
+
+const Key *entry_key(const Entry *entry);
+Change *entry_change(const Entry *entry);
+
+/* Of all its changes. */
+uint64_t entry_events(const Entry *entry);
+
+/* NULL if the key has had none, unless `create`. */
+Trouble *entry_trouble(Queue *queue, Entry *entry, bool create);
+
+typedef struct {
+    size_t keys;
+    size_t troubled_keys;
+    size_t bytes;
+    int64_t oldest_timestamp_ms; /* of the event that was read first; -1 if there is none */
+} QueueSize;
+
+QueueSize queue_size(const Queue *queue);

@@ -1,0 +1,23 @@
+/* Users' text inside our own messages. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+
+/* Appends `text` with control characters and invalid UTF-8 escaped, so that it stays one inert
+ * line in a log or terminal. Past `limit` characters it ends in "...". */
+void text_append_printable(GString *out, const char *text, size_t length, size_t limit);
+
+/* The start of a value, fit to be shown. Lives until the end of the full expression. */
+typedef struct {
+    char text[256];
+} Excerpt;
+
+Excerpt text_excerpt(const char *text, size_t length);
+
+/* The candidate that `name` is most likely a misspelling of, or NULL if none is close.
+ * `candidates` ends with NULL. */
+const char *text_nearest(const char *name, const char *const *candidates);
+
+/* Whether the counted `text` is `word`, ignoring ASCII case. */
+bool text_is_word(const char *text, size_t length, const char *word);

@@ -1,0 +1,77 @@
+/* What the engine needs of a database and of a log. PostgreSQL and Kafka stand behind these in
+ * the daemon, and models of them in the simulation. */
+#pragma once
+
+#include "lib/event/message.h"
+#include "lib/merge/row.h"
+#include "lib/queue/progress.h"
+
+typedef enum {
+    LOCK_NONE,    /* read without locks; the write checks that no row has changed */
+    LOCK_BRIEFLY, /* lock in key order, waiting a moment for each */
+    LOCK_SKIP,    /* lock what is free, and report the rest as held */
+    LOCK_WAIT,    /* wait one time slice for the lock */
+} LockMode;
+
+typedef enum {
+    STORE_OK,
+    STORE_BLOCKED, /* a lock was not had in time, or a row changed or appeared since the read */
+    STORE_REFUSED, /* some value is not accepted */
+    STORE_UNMET,   /* a foreign key or unique index is violated, which others may yet mend */
+    STORE_FAILED,  /* anything that is not the events' fault */
+} StoreResult;
+
+typedef struct {
+    const Message *message;
+    Refusal refusal;
+} Letter;
+
+/* What a transaction adds to one partition's checkpoint. */
+typedef struct {
+    Checkpoint checkpoint; /* its base and witness replace lower ones */
+    OffsetSet *finished;   /* must be kept until the base has passed all of it */
+    int64_t claim;         /* set by the store: who holds the partition, or 0 for no one */
+} Advance;
+
+typedef struct {
+    const Plan *plan;
+    LockMode lock;
+    Row *rows; /* in key order */
+    size_t row_count;
+    Defaults defaults;
+    GPtrArray *ids;        /* of Value: the dedupe ids to look up, and later those to record */
+    GHashTable *taken_ids; /* of Value: those that have been applied */
+    GArray *letters;       /* of Letter */
+    GArray *advances;      /* of Advance, in partition order */
+    Refusal refusal;       /* set by the store with every result but STORE_OK */
+} Transaction;
+
+typedef struct Store Store;
+
+struct Store {
+    /* Begins. Fills in the rows, the defaults and `taken_ids`. */
+    StoreResult (*read)(Store *store, Transaction *transaction);
+    /* Writes every row that is marked, the ids and the letters, and checks all constraints.
+     * Last, it locks the advances' checkpoints, reports their claims, and adds to them. */
+    StoreResult (*write)(Store *store, Transaction *transaction);
+    /* STORE_OK, or STORE_FAILED if it may not have committed. */
+    StoreResult (*commit)(Store *store, Transaction *transaction);
+    /* Follows every read that is not followed by a commit. */
+    void (*roll_back)(Store *store);
+};
+
+/* One event, with its bytes. */
+typedef struct {
+    Message message; /* a copy */
+    bool is_found;
+    Step *step;      /* NULL if it is refused or skipped */
+    Refusal refusal; /* if it has a reason, the event is to become a dead letter */
+} Single;
+
+typedef struct Log Log;
+
+struct Log {
+    /* Reads events again. They are of one partition, in order, with their positions set. Each
+     * that the log still has gets a copy of its message, and `is_found`. */
+    bool (*read)(Log *log, Single **singles, size_t count, Refusal *failure);
+};

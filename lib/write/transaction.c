@@ -1,0 +1,333 @@
+#include "lib/write/transaction.h"
+
+#include <string.h>
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+/* A transaction, and what becomes of its items if it commits. */
+typedef struct {
+    Transaction transaction;
+    Batch *batch;
+    Item **items;
+    size_t count;
+    Row **rows;        /* per item; NULL if it has nothing to apply */
+    Outcome *outcomes; /* per item; OUTCOME_DONE if it takes part */
+    Value *values;     /* of all rows, and then the defaults */
+    const Value **writes;
+    OffsetSet **finished; /* per partition */
+    Tally tally;
+} Work;
+
+static guint id_hash(gconstpointer data)
+{
+    const Value *id = data;
+    return (guint)XXH3_64bits(id->bytes, id->length);
+}
+
+static gboolean id_equal(gconstpointer left, gconstpointer right)
+{
+    const Value *ids[] = {left, right};
+    return ids[0]->length == ids[1]->length &&
+           memcmp(ids[0]->bytes, ids[1]->bytes, ids[0]->length) == 0;
+}
+
+static void letter_clear(gpointer letter)
+{
+    refusal_clear(&((Letter *)letter)->refusal);
+}
+
+static bool has_steps(const Item *item)
+{
+    for (uint64_t i = item->finished; item->singles && i < item->limit; i++)
+        if (item->singles[i].step)
+            return true;
+    return !item->singles;
+}
+
+static const Value *id_of(const Plan *plan, const Step *step)
+{
+    const Value *id = step && plan->dedupe ? &step->slots[plan->id_slot] : NULL;
+    return id && value_is_set(id) ? id : NULL;
+}
+
+static void want_id(Transaction *transaction, const Step *step)
+{
+    const Value *id = id_of(transaction->plan, step);
+    if (id)
+        g_ptr_array_add(transaction->ids, (gpointer)id);
+}
+
+static void want_ids(Transaction *transaction, const Item *item)
+{
+    for (uint64_t i = item->finished; item->singles && i < item->limit; i++)
+        want_id(transaction, item->singles[i].step);
+    for (const Step *step = item->singles ? NULL : item->change->first; step; step = step->next)
+        want_id(transaction, step);
+}
+
+static void work_init(Work *work, LockMode lock)
+{
+    const Plan *plan = work->batch->plan;
+    size_t columns = plan->column_count;
+    work->rows = g_new0(Row *, work->count);
+    work->outcomes = g_new0(Outcome, work->count);
+    work->values = g_new0(Value, (work->count + 1) * columns);
+    work->writes = g_new0(const Value *, work->count *columns);
+    work->finished = g_new0(OffsetSet *, work->batch->partitions->len);
+
+    Transaction *transaction = &work->transaction;
+    *transaction = (Transaction){
+        .plan = plan,
+        .lock = lock,
+        .rows = g_new(Row, work->count),
+        .defaults.values = work->values + work->count * columns,
+        .ids = g_ptr_array_new(),
+        .taken_ids = g_hash_table_new(id_hash, id_equal),
+        .letters = g_array_new(false, false, sizeof(Letter)),
+        .advances = g_array_new(false, false, sizeof(Advance)),
+    };
+    g_array_set_clear_func(transaction->letters, letter_clear);
+
+    for (size_t i = 0; i < work->count; i++) {
+        const Item *item = work->items[i];
+        if (!has_steps(item))
+            continue;
+        Row *row = work->rows[i] = &transaction->rows[transaction->row_count++];
+        *row = (Row){.key = item->key,
+                     .values = work->values + i * columns,
+                     .writes = work->writes + i * columns};
+        key_decode(plan, item->key, row->values);
+        if (plan->dedupe)
+            want_ids(transaction, item);
+    }
+}
+
+static void work_clear(Work *work)
+{
+    Transaction *transaction = &work->transaction;
+    for (size_t i = 0; i < transaction->row_count; i++)
+        value_clear(&transaction->rows[i].deleted_at);
+    value_clear_all(work->values, (work->count + 1) * transaction->plan->column_count);
+    for (guint i = 0; i < work->batch->partitions->len; i++)
+        offset_set_free(work->finished[i]);
+    g_free(work->rows);
+    g_free(work->outcomes);
+    g_free(work->values);
+    g_free(work->writes);
+    g_free(work->finished);
+    g_free(transaction->rows);
+    g_ptr_array_unref(transaction->ids);
+    g_hash_table_unref(transaction->taken_ids);
+    g_array_unref(transaction->letters);
+    g_array_unref(transaction->advances);
+}
+
+static void finish(Work *work, Position position)
+{
+    OffsetSet **set = &work->finished[position.partition];
+    if (!*set)
+        *set = offset_set_new();
+    offset_set_add(*set, position.offset);
+}
+
+/* An id is taken only by an event that is applied. */
+static bool apply(Transaction *transaction, Row *row, const Step *step, Tally *tally,
+                  Refusal *refusal)
+{
+    const Value *id = id_of(transaction->plan, step);
+    if (id && g_hash_table_contains(transaction->taken_ids, id)) {
+        tally->skipped[SKIPPED_DUPLICATE]++;
+        return true;
+    }
+    uint64_t applied = tally->applied;
+    if (!row_apply(transaction->plan, &transaction->defaults, row, step, tally, refusal))
+        return false;
+    if (id && tally->applied > applied) {
+        g_hash_table_add(transaction->taken_ids, (gpointer)id);
+        g_ptr_array_add(transaction->ids, (gpointer)id);
+    }
+    return true;
+}
+
+static Outcome apply_merged(Work *work, Row *row, const Change *change)
+{
+    Transaction *transaction = &work->transaction;
+    Tally before = work->tally;
+    guint ids_before = transaction->ids->len;
+    g_auto(Refusal) refusal = {0};
+    for (const Step *step = change->first; step; step = step->next) {
+        if (apply(transaction, row, step, &work->tally, &refusal))
+            continue;
+        row_abandon(row);
+        work->tally = before;
+        while (transaction->ids->len > ids_before)
+            g_hash_table_remove(
+                transaction->taken_ids,
+                g_ptr_array_steal_index(transaction->ids, transaction->ids->len - 1));
+        return OUTCOME_NEEDS_EVENTS;
+    }
+    for (PositionReader reader = {.positions = &change->positions}; positions_next(&reader);)
+        finish(work, reader.current);
+    return OUTCOME_DONE;
+}
+
+static Outcome apply_singles(Work *work, Row *row, const Item *item)
+{
+    for (uint64_t i = item->finished; i < item->limit; i++) {
+        const Single *single = &item->singles[i];
+        Letter letter = {.message = &single->message};
+        if (single->step)
+            apply(&work->transaction, row, single->step, &work->tally, &letter.refusal);
+        else if (single->refusal.reason)
+            refusal_set(&letter.refusal, single->refusal.sqlstate, "%s", single->refusal.reason);
+        if (letter.refusal.reason)
+            g_array_append_val(work->transaction.letters, letter);
+        finish(work, (Position){single->message.partition, single->message.offset});
+    }
+    return OUTCOME_DONE;
+}
+
+static int compare_letters(gconstpointer left, gconstpointer right)
+{
+    const Message *first = ((const Letter *)left)->message;
+    const Message *second = ((const Letter *)right)->message;
+    return first->partition != second->partition
+               ? first->partition - second->partition
+               : (first->offset > second->offset) - (first->offset < second->offset);
+}
+
+static void apply_items(Work *work)
+{
+    g_ptr_array_set_size(work->transaction.ids, 0);
+    for (size_t i = 0; i < work->count; i++) {
+        const Item *item = work->items[i];
+        Row *row = work->rows[i];
+        if (row && row->state == ROW_HELD)
+            work->outcomes[i] = OUTCOME_CONFLICT;
+        else if (item->singles)
+            work->outcomes[i] = apply_singles(work, row, item);
+        else
+            work->outcomes[i] = apply_merged(work, row, item->change);
+        work->tally.rows_written += row && (row->deletes || row->inserts || row->updates);
+    }
+    g_array_sort(work->transaction.letters, compare_letters);
+    work->tally.dead_letters = work->transaction.letters->len;
+}
+
+static void list_advances(Work *work)
+{
+    GArray *partitions = work->batch->partitions;
+    for (guint i = 0; i < partitions->len; i++) {
+        const BatchPartition *partition = &g_array_index(partitions, BatchPartition, i);
+        if (!work->finished[i] && !partition->must_be_stored)
+            continue;
+        if (!work->finished[i])
+            work->finished[i] = offset_set_new();
+        Advance advance = {.checkpoint = partition->checkpoint, .finished = work->finished[i]};
+        advance.checkpoint.base =
+            offset_set_next_missing(advance.finished, advance.checkpoint.base);
+        g_array_append_val(work->transaction.advances, advance);
+    }
+}
+
+/* The store holds the checkpoints' locks by now, so no claim can come between this and COMMIT. */
+static bool is_fenced(Work *work)
+{
+    GArray *advances = work->transaction.advances;
+    for (guint i = 0; i < advances->len; i++) {
+        const Advance *advance = &g_array_index(advances, Advance, i);
+        if (advance->claim != work->batch->claim) {
+            work->batch->result = BATCH_FENCED;
+            refusal_set(&work->transaction.refusal, SQLSTATE_WRONG_VERSION,
+                        "partition %d has been claimed by another instance or by offsets reset",
+                        advance->checkpoint.partition);
+            return true;
+        }
+    }
+    return false;
+}
+
+static void record_commit(Work *work)
+{
+    Batch *batch = work->batch;
+    GArray *advances = work->transaction.advances;
+    for (guint i = 0; i < advances->len; i++) {
+        const Advance *advance = &g_array_index(advances, Advance, i);
+        int32_t number = advance->checkpoint.partition;
+        g_array_index(batch->partitions, BatchPartition, number) =
+            (BatchPartition){.checkpoint = advance->checkpoint};
+        g_array_append_vals(batch->committed, advance, 1);
+        work->finished[number] = NULL;
+    }
+    GArray *letters = work->transaction.letters;
+    if (letters->len) {
+        const Letter *last = &g_array_index(letters, Letter, letters->len - 1);
+        refusal_set(&batch->last_letter, last->refusal.sqlstate, "%s", last->refusal.reason);
+        batch->last_letter_at = (Position){last->message->partition, last->message->offset};
+    }
+    work->tally.transactions = 1;
+    tally_add(&batch->tally, &work->tally);
+}
+
+static void record_outcomes(Work *work)
+{
+    for (size_t i = 0; i < work->count; i++) {
+        Item *item = work->items[i];
+        item->outcome = work->outcomes[i];
+        work->batch->tally.conflicts += item->outcome == OUTCOME_CONFLICT;
+        if (item->outcome != OUTCOME_DONE)
+            continue;
+        item->finished = item->singles ? item->limit : item->events;
+        if (item->finished < item->events)
+            item->outcome = OUTCOME_UNFINISHED;
+    }
+}
+
+static StoreResult write_and_commit(Work *work, Store *store)
+{
+    Transaction *transaction = &work->transaction;
+    if (transaction->advances->len == 0) {
+        store->roll_back(store);
+        return STORE_OK;
+    }
+    StoreResult result = store->write(store, transaction);
+    if (result == STORE_OK && is_fenced(work))
+        result = STORE_FAILED;
+    if (result != STORE_OK) {
+        store->roll_back(store);
+        return result;
+    }
+    result = store->commit(store, transaction);
+    if (result == STORE_OK)
+        record_commit(work);
+    return result;
+}
+
+Attempt transaction_run(Batch *batch, Store *store, Item **items, size_t count, LockMode lock)
+{
+    Work work = {.batch = batch, .items = items, .count = count};
+    work_init(&work, lock);
+    Attempt attempt = {.result = store->read(store, &work.transaction)};
+    if (attempt.result == STORE_OK) {
+        apply_items(&work);
+        list_advances(&work);
+        attempt.result = write_and_commit(&work, store);
+    } else {
+        attempt.failed_to_read = true;
+        store->roll_back(store);
+    }
+
+    /* With no row in it, there is no event to blame. */
+    if (attempt.result != STORE_OK && work.transaction.row_count == 0)
+        attempt.result = STORE_FAILED;
+    attempt.refusal = work.transaction.refusal;
+    if (attempt.result == STORE_OK)
+        record_outcomes(&work);
+    if (attempt.result == STORE_FAILED) {
+        batch->result = MAX(batch->result, BATCH_FAILED);
+        refusal_set(&batch->failure, attempt.refusal.sqlstate, "%s", attempt.refusal.reason);
+    }
+    work_clear(&work);
+    return attempt;
+}

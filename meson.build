@@ -1,0 +1,45 @@
+project(
+  'coalesced',
+  'c',
+  version: '0.1.0',
+  meson_version: '>= 1.0',
+  default_options: ['c_std=c17', 'warning_level=2', 'buildtype=release', 'b_ndebug=false'],
+)
+
+cc = meson.get_compiler('c')
+add_project_arguments(
+  '-D_GNU_SOURCE',
+  '-DCOALESCED_VERSION="@0@"'.format(meson.project_version()),
+  '-Wconversion',
+  '-Wformat=2',
+  '-Wmissing-prototypes',
+  '-Wshadow',
+  '-Wstrict-prototypes',
+  '-Wvla',
+  '-Wno-missing-field-initializers',
+  language: 'c',
+)
+if get_option('fuzz')
+  add_project_arguments('-fsanitize=fuzzer-no-link', language: 'c')
+endif
+
+project_root = include_directories('.')
+
+glib_dep = dependency('glib-2.0', version: '>= 2.74', include_type: 'system')
+yyjson_dep = dependency('yyjson', version: '>= 0.10', include_type: 'system')
+gmp_dep = dependency('gmp')
+xxhash_dep = dependency('libxxhash').partial_dependency(compile_args: true)
+math_dep = cc.find_library('m')
+rdkafka_dep = dependency('rdkafka', version: '>= 2.8', include_type: 'system')
+libpq_dep = dependency('libpq', version: '>= 15', include_type: 'system')
+
+# The sanitizers bring their own allocator.
+mimalloc_dep = []
+if get_option('mimalloc') and get_option('b_sanitize') == 'none'
+  mimalloc_dep = declare_dependency(
+    link_args: ['-Wl,--push-state,--no-as-needed', '-lmimalloc', '-Wl,--pop-state'],
+  )
+endif
+
+subdir('lib')
+subdir('tests/tools')
