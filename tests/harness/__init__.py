@@ -21,6 +21,7 @@ from .kafka import Kafka
 from .pgbouncer import PgBouncer
 from .postgres import Postgres, Standby
 from .process import Process
+from .proxy import Proxy
 from .service import Service, unique_name, unwind_on_termination
 from .waiting import wait_for_value, wait_until
 
@@ -35,6 +36,7 @@ __all__ = [
     "PgBouncer",
     "Postgres",
     "Process",
+    "Proxy",
     "Service",
     "Standby",
     "Topic",
