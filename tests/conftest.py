@@ -13,10 +13,10 @@ _no_kafka = pytest.StashKey[str]()
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_sessionstart(session):
+    unwind_on_termination()
     config = session.config
     if hasattr(config, "workerinput") or config.option.collectonly:
         return
-    unwind_on_termination()
     servers = ExitStack()
     config.add_cleanup(servers.close)
 

@@ -23,7 +23,7 @@ export PYTHONPATH=$PWD/tests
 
 export ASAN_OPTIONS=handle_abort=1:detect_stack_use_after_return=1
 export UBSAN_OPTIONS=halt_on_error=1:print_stacktrace=1
-export TSAN_OPTIONS="second_deadlock_stack=1:suppressions='$PWD/tests/scripts/tsan.supp'"
+export TSAN_OPTIONS=second_deadlock_stack=1
 export G_SLICE=always-malloc # or GLib's own allocator hides blocks from the sanitizers
 
 # Installs those of the named packages that are missing.
@@ -58,10 +58,16 @@ prepare_build() {
     fi
 }
 
-# configure FOLDER [MESON_OPTION...]
+# configure FOLDER [MESON_OPTION...]: also corrects a folder that was set up with other options.
 configure() {
     prepare_build
-    [[ -e $1/build.ninja ]] || meson setup "$@"
+    cmp --silent "$1/dev-options" - <<<"$*" && return
+    if [[ -e $1/build.ninja ]]; then
+        meson configure "$@"
+    else
+        meson setup "$@"
+    fi
+    echo "$*" >"$1/dev-options"
 }
 
 # configure_sanitized FOLDER SANITIZERS [MESON_OPTION...]
