@@ -72,7 +72,7 @@ configure() {
 
 # configure_sanitized FOLDER SANITIZERS [MESON_OPTION...]
 configure_sanitized() {
-    configure "$1" -Doptimization=1 -Dwerror=true -Db_sanitize="$2" "${@:3}"
+    configure "$1" -Doptimization=1 -Ddebug=true -Dwerror=true -Db_sanitize="$2" "${@:3}"
 }
 
 # Puts the pinned linters on the PATH, so that every Debian release judges the code alike.
