@@ -13,25 +13,30 @@ Everything runs on loopback, in temporary folders, and is gone after its `with` 
 """
 
 from .broker import Broker, Message, Topic
+from .checkpoints import wait_for_checkpoints
 from .daemon import Daemon, run_command
 from .database import Database
 from .embedded_broker import EmbeddedBroker
 from .feed import Feed, verify_totals
 from .kafka import Kafka
+from .ledger import STRATEGIES, Ledger, create_totals
 from .pgbouncer import PgBouncer
 from .postgres import Postgres, Standby
 from .process import Process
 from .proxy import Proxy
+from .rivals import holding, repeating, versioned_update
 from .service import Service, unique_name, unwind_on_termination
 from .waiting import wait_for_value, wait_until
 
 __all__ = [
+    "STRATEGIES",
     "Broker",
     "Daemon",
     "Database",
     "EmbeddedBroker",
     "Feed",
     "Kafka",
+    "Ledger",
     "Message",
     "PgBouncer",
     "Postgres",
@@ -40,10 +45,15 @@ __all__ = [
     "Service",
     "Standby",
     "Topic",
+    "create_totals",
+    "holding",
+    "repeating",
     "run_command",
     "unique_name",
     "unwind_on_termination",
     "verify_totals",
+    "versioned_update",
+    "wait_for_checkpoints",
     "wait_for_value",
     "wait_until",
 ]

@@ -68,6 +68,11 @@ class Broker:
         topic.wait_for_partitions(partitions)
         return topic
 
+    def group_members(self, group: str) -> set[str]:
+        """The ids of a group's members. One that leaves and joins again gets a new id."""
+        found = AdminClient(self.client_settings()).list_groups(group, PATIENCE)
+        return {member.id for each in found for member in each.members}
+
     def _create(self, name: str, partitions: int, config: dict[str, str]) -> None:
         self.administer("create_topics", NewTopic(name, partitions, 1, config=config))
 

@@ -14,7 +14,7 @@ from .database import Database
 from .paths import BINARY
 from .process import Command
 from .service import LOOPBACK, Service, accepts_connections
-from .waiting import PATIENCE, wait_until
+from .waiting import PATIENCE, wait_for_value, wait_until
 
 Pipeline = Mapping[str, object] | str
 
@@ -143,6 +143,13 @@ class Daemon(Service):
         assert samples, f"no metric is called {name}"
         wanted = {f'{label}="{value}"' for label, value in labels.items()}
         return sum(float(value) for _, found, value in samples if wanted <= set(found.split(",")))
+
+    def wait_for_metric(self, name: str, expected: float, /, **labels: str) -> None:
+        wait_for_value(lambda: self.metric(name, **labels), expected)
+
+    def wait_for_state(self, state: str) -> None:
+        """Wait until the first pipeline is starting, running, waiting or stopped."""
+        self.wait_for_metric("coalesced_pipeline_state", 1, pipeline=self.pipeline, state=state)
 
     def close(self) -> None:
         with self.cleanup:

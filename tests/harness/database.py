@@ -62,6 +62,12 @@ class Database:
             "SELECT * FROM coalesced.dead_letters ORDER BY topic, kafka_partition, kafka_offset, id"
         )
 
+    def final_statistic(self, column: str) -> Any:
+        """A column of pg_stat_database, once all other sessions have ended and so reported."""
+        here = "WHERE datname = current_database()"
+        self.wait_for_rows(f"SELECT numbackends FROM pg_stat_database {here}", [(1,)])
+        return self.value(f"SELECT {column} FROM pg_stat_database {here}")
+
     def create_sibling(self, options: str = "") -> Self:
         """A new, empty database on the same server; `options` go to CREATE DATABASE."""
         sibling = replace(self, name=unique_name("db"))
