@@ -16,6 +16,7 @@ from .broker import Broker, Message, Topic
 from .checkpoints import wait_for_checkpoints
 from .daemon import Daemon, run_command
 from .database import Database
+from .debezium import Debezium
 from .embedded_broker import EmbeddedBroker
 from .feed import Feed, verify_totals
 from .kafka import Kafka
@@ -26,6 +27,7 @@ from .process import Process
 from .proxy import Proxy
 from .rivals import holding, repeating, versioned_update
 from .service import Service, unique_name, unwind_on_termination
+from .story import Refused, play
 from .waiting import wait_for_value, wait_until
 
 __all__ = [
@@ -33,6 +35,7 @@ __all__ = [
     "Broker",
     "Daemon",
     "Database",
+    "Debezium",
     "EmbeddedBroker",
     "Feed",
     "Kafka",
@@ -42,11 +45,13 @@ __all__ = [
     "Postgres",
     "Process",
     "Proxy",
+    "Refused",
     "Service",
     "Standby",
     "Topic",
     "create_totals",
     "holding",
+    "play",
     "repeating",
     "run_command",
     "unique_name",

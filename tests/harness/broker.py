@@ -38,7 +38,7 @@ class Message:
     timestamp_ms: int = 0
 
 
-def _encode(content: object) -> bytes | None:
+def encode(content: object) -> bytes | None:
     if content is None or isinstance(content, bytes):
         return content
     return (content if isinstance(content, str) else json.dumps(content)).encode()
@@ -180,8 +180,8 @@ class Topic:
                 partition = 0 if message.key is None else _BY_KEY
             producer.produce(
                 self.name,
-                _encode(message.value),
-                _encode(message.key),
+                encode(message.value),
+                encode(message.key),
                 partition,
                 timestamp=message.timestamp_ms,
                 on_delivery=report,

@@ -32,7 +32,7 @@ class Database:
 
     def connect(self, *, autocommit: bool = False) -> psycopg.Connection[Row]:
         """A connection to keep, for holding locks or playing another writer."""
-        return psycopg.connect(self.url, autocommit=autocommit)
+        return psycopg.connect(self.url, autocommit=autocommit, client_encoding="UTF8")
 
     def execute(self, statements: str, parameters: Parameters = None) -> None:
         """Run and commit one statement, or several if there are no parameters."""

@@ -10,7 +10,7 @@ from .broker import MAX_MESSAGE_BYTES, Broker
 from .process import Command, run_checked
 from .service import LOOPBACK, Service
 
-_QUICK_JVM = ("-Xmx1g", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData")
+QUICK_JVM = ("-Xmx1g", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData")
 
 _SETTINGS = {
     "process.roles": "broker,controller",
@@ -57,7 +57,7 @@ class Kafka(Service, Broker):
         settings: Mapping[str, object] | None = None,
         listeners: Mapping[str, str] | None = None,
         format_options: Sequence[str] = (),
-        jvm: Sequence[str] = _QUICK_JVM,
+        jvm: Sequence[str] = QUICK_JVM,
     ) -> None:
         self._java = ["java", *jvm, "-classpath", kafka_classpath()]
         Service.__init__(self)

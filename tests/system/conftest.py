@@ -9,7 +9,7 @@ import os
 
 import pytest
 
-from harness import Broker, Daemon, Database, EmbeddedBroker, Kafka, Postgres
+from harness import Broker, Daemon, Database, EmbeddedBroker, Kafka, Postgres, play
 
 
 @pytest.fixture
@@ -88,3 +88,19 @@ def new_daemon(request, topic, db):
         return daemon
 
     return create
+
+
+@pytest.fixture(params=["merged", "one_by_one"])
+def tell(request, new_daemon):
+    """`tell(pipeline, *stories)` plays the stories, and returns the daemon.
+
+    The test runs twice: with each story inside one window, and with a window for each event.
+    """
+    merged = request.param == "merged"
+
+    def run(pipeline, *stories, **settings):
+        daemon = new_daemon(pipeline, defaults={"window": "1h" if merged else "1ms"}, **settings)
+        play(daemon, stories, merged=merged)
+        return daemon
+
+    return run

@@ -1,0 +1,63 @@
+"""Debezium's PostgreSQL connector, on a standalone Kafka Connect worker."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from . import maven
+from .broker import Broker
+from .database import Database
+from .kafka import QUICK_JVM
+from .process import Command
+from .service import LOOPBACK, Service
+
+_JSON = "org.apache.kafka.connect.json.JsonConverter"
+
+
+class Debezium(Service):
+    """Streams `source`, whose server needs wal_level=logical, once for each of `connectors`.
+
+    These map a name to further settings. Table t goes to the topic <name>.public.t, which must
+    exist. It is ready when every connector has taken its snapshot.
+    """
+
+    def __init__(
+        self, broker: Broker, source: Database, connectors: Mapping[str, Mapping[str, str]]
+    ) -> None:
+        self._classpath = maven.classpath(Path(__file__).with_name("debezium_server"))
+        super().__init__()
+        self._source = source
+        self._connectors = connectors
+        self._worker = {
+            "bootstrap.servers": broker.bootstrap,
+            "listeners": f"http://{LOOPBACK}:{self.reserve_port()}",
+            "key.converter": _JSON,
+            "value.converter": _JSON,
+            "offset.storage.file.filename": self.folder / "offsets",
+            "plugin.discovery": "service_load",
+        }
+
+    def command(self) -> Command:
+        files = [self._write("worker", self._worker)]
+        for name, settings in self._connectors.items():
+            place = {
+                "name": name,
+                "topic.prefix": name,
+                "slot.name": name,
+                "publication.name": name,
+                "database.hostname": LOOPBACK,
+                "database.port": self._source.port,
+                "database.user": self._source.user,
+                "database.dbname": self._source.name,
+            }
+            files.append(self._write(name, {**settings, **place}))
+        main = "org.apache.kafka.connect.cli.ConnectStandalone"
+        return ["java", *QUICK_JVM, "-classpath", self._classpath, main, *files]
+
+    def ready(self) -> bool:
+        streaming = self._source.value("SELECT count(*) FROM pg_replication_slots WHERE active")
+        return bool(streaming == len(self._connectors))
+
+    def _write(self, name: str, settings: Mapping[str, object]) -> Path:
+        file = self.folder / f"{name}.properties"
+        file.write_text("".join(f"{key}={value}\n" for key, value in settings.items()))
+        return file
