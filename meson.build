@@ -42,4 +42,5 @@ if get_option('mimalloc') and get_option('b_sanitize') == 'none'
 endif
 
 subdir('lib')
+subdir('tests/simulation')
 subdir('tests/tools')

@@ -1,0 +1,28 @@
+# The property tests use the model too.
+model_dep = declare_dependency(
+  link_with: static_library(
+    'model',
+    files('cells.c', 'events.c', 'model.c', 'pipeline.c'),
+    dependencies: engine_dep,
+  ),
+  dependencies: engine_dep,
+)
+
+simulate = executable(
+  'simulate',
+  files('audit.c', 'faults.c', 'main.c', 'owner.c', 'scheduler.c', 'store.c', 'world.c', 'writer.c'),
+  dependencies: [model_dep, mimalloc_dep],
+)
+
+# meson test has sanitizers abort, which makes simulate print the seed.
+test('simulation', simulate, args: ['2000'], timeout: 300)
+
+# A sabotaged run must fail, and for the right reason.
+foreach sabotage : ['no-fence', 'one-offset']
+  test(
+    'simulation fails with ' + sabotage,
+    find_program('sh'),
+    args: ['-c', '"$0" --"$1" 2000 | grep "is finished twice"', simulate, sabotage],
+    timeout: 300,
+  )
+endforeach
