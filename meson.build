@@ -44,3 +44,4 @@ endif
 subdir('lib')
 subdir('tests/simulation')
 subdir('tests/tools')
+subdir('tests/bench/baselines')

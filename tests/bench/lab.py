@@ -1,6 +1,7 @@
 """What all suites share: the options of this run, and the servers."""
 
 import sys
+from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
 from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass, field
@@ -25,6 +26,11 @@ POSTGRES_SETTINGS = {
     "track_commit_timestamp": "on",
 }
 
+_KAFKA_SETTINGS = {
+    # Consumers that start together get their partitions together, before the clock starts.
+    "group.initial.rebalance.delay.ms": 100,
+    "log.segment.delete.delay.ms": 0,
+}
 _KAFKA_JVM = ("-Xms1g", "-Xmx1g", "-XX:+UseParallelGC")
 
 
@@ -39,6 +45,7 @@ class Lab:
     wrap: Sequence[str]
     """A command, such as a profiler, that the daemon runs under."""
     cleanup: ExitStack
+    warmed_up_s: dict[str, float] = field(default_factory=lambda: defaultdict(float))
     _shared: dict[Hashable, Any] = field(default_factory=dict)
 
     @property
@@ -47,7 +54,7 @@ class Lab:
 
     @property
     def kafka(self) -> Kafka:
-        return self.shared(Kafka, lambda: Kafka(jvm=_KAFKA_JVM))
+        return self.shared(Kafka, lambda: Kafka(_KAFKA_SETTINGS, jvm=_KAFKA_JVM))
 
     def shared(self, name: Hashable, make: Callable[[], AbstractContextManager[T]]) -> T:
         """The one thing of that name, which is made and entered at the first call."""

@@ -4,5 +4,14 @@ from collections.abc import Callable, Iterator
 
 from ..lab import Lab
 from ..publish import Result
+from . import core, features, idle, latency, peers, scaling, strategies
 
-SUITES: dict[str, Callable[[Lab], Iterator[Result]]] = {}
+SUITES: dict[str, Callable[[Lab], Iterator[Result]]] = {
+    "core": core.run,
+    "peers": peers.run,
+    "latency": latency.run,
+    "idle": idle.run,
+    "scaling": scaling.run,
+    "features": features.run,
+    "strategies": strategies.run,
+}

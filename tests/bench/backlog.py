@@ -1,0 +1,82 @@
+"""A workload made real: its events in a topic, and its table in databases."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from harness import Database, Feed, Topic, verify_totals
+
+from .lab import Lab
+from .workloads import Workload
+
+
+@dataclass(frozen=True)
+class Backlog:
+    workload: Workload
+    topic: Topic
+    feed: Feed
+
+
+@contextmanager
+def backlog_of(lab: Lab, workload: Workload) -> Iterator[Backlog]:
+    topic = lab.kafka.create_topic(partitions=workload.partitions)
+    # A backlog is what a busy producer leaves, and such a producer's batches are full.
+    with feed_of(workload, topic, count=workload.events, property="linger.ms=50") as feed:
+        feed.wait()
+        os.sync()
+        yield Backlog(workload, topic, feed)
+    topic.delete()
+
+
+def feed_of(workload: Workload, topic: Topic, **options: object) -> Feed:
+    return Feed(topic, keys=workload.keys, value=workload.template, **workload.spread, **options)
+
+
+@contextmanager
+def template_for(lab: Lab, workload: Workload) -> Iterator[Database]:
+    """A database with the table as it is before the first event."""
+    db = lab.postgres.create_database()
+    further = "".join(f", {column.name} {column.type}" for column in workload.columns)
+    db.execute(f"""
+        CREATE EXTENSION pg_prewarm;
+        CREATE TABLE totals (
+            id       {workload.key.type} NOT NULL,
+            events   bigint NOT NULL DEFAULT 0,
+            amount   bigint NOT NULL DEFAULT 0,
+            sequence bigint,
+            version  bigint NOT NULL DEFAULT 0{further})""")
+    if workload.rows_exist:
+        columns = [workload.key, *(column for column in workload.columns if column.rule == "last")]
+        db.execute(f"""
+            INSERT INTO totals ({", ".join(column.name for column in columns)})
+            SELECT {", ".join(column.expected for column in columns)}
+            FROM generate_series(1, {workload.keys}::bigint) AS number, (SELECT 0 AS sequence) s""")
+    db.execute("ALTER TABLE totals ADD PRIMARY KEY (id)")
+    db.execute("VACUUM (FREEZE, ANALYZE) totals")
+    yield db
+    db.drop()
+
+
+@contextmanager
+def copy_of(template: Database) -> Iterator[Database]:
+    """Every run starts from the same pages, in shared buffers, just after a checkpoint."""
+    db = Database(template.port).create_sibling(f"TEMPLATE {template.name} STRATEGY FILE_COPY")
+    db.execute("SELECT pg_prewarm('totals'), pg_prewarm('totals_pkey')")
+    yield db
+    db.drop()
+
+
+def verify(
+    db: Database, workload: Workload, feeds: Sequence[Feed], relation: str, totals: Sequence[str]
+) -> None:
+    """Insist on the feeds' `totals` and on each further column, and that no other row changed."""
+    number = "id" if workload.key.type == "bigint" else "split_part(id::text, '-', -1)"
+    rows = f"""(SELECT {number}::bigint AS number, * FROM {relation}
+                WHERE sequence IS NOT NULL OR events <> 0 OR amount <> 0) AS written"""
+    columns = ", ".join(["number AS id", *totals])
+    verify_totals(db, *feeds, query=f"SELECT {columns} FROM {rows}")
+    if workload.columns:
+        right = " AND ".join(f"{column.name} = {column.expected}" for column in workload.columns)
+        wrong = db.rows(f"SELECT * FROM {rows} WHERE ({right}) IS NOT TRUE LIMIT 1")
+        assert not wrong, f"a further column is wrong in {wrong[0]}"

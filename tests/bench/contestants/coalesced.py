@@ -1,0 +1,62 @@
+"""The daemon, with its default settings."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+
+from harness import Daemon, Database, Topic
+
+from ..backlog import Backlog
+from ..lab import Lab
+from ..workloads import Workload
+from .contestant import Attempt, Contestant, FirstFetch, has_exited
+
+
+class Coalesced(Contestant):
+    """Counts events, adds amounts, and checks and advances the version."""
+
+    rules: Mapping[str, str] = {"events": "count", "amount": "add", "sequence": "last"}
+
+    def __init__(
+        self,
+        name: str = "coalesced",
+        settings: Mapping[str, object] | None = None,
+        instances: int = 1,
+    ) -> None:
+        self.name = name
+        self._instances = instances
+        self._settings = settings or {}
+
+    def daemon(self, workload: Workload, topic: Topic, db: Database) -> Daemon:
+        merge: dict[str, list[str]] = {}
+        further = {column.name: column.rule for column in workload.columns}
+        for column, rule in {**self.rules, **further}.items():
+            merge.setdefault(rule, []).append(column)
+        # Named after the run's database, so that its consumer group is new as well.
+        pipeline = {"name": db.name, "table": "totals", "version": "version", "merge": merge}
+        # None takes back the short timeouts that the harness gives a test.
+        usual_timeouts = {"properties": {"session.timeout.ms": None, "heartbeat.interval.ms": None}}
+        settings = {**pipeline, **workload.settings, **self._settings}
+        return Daemon(topic, db, settings, kafka=usual_timeouts)
+
+    @contextmanager
+    def attempt(self, lab: Lab, backlog: Backlog, db: Database) -> Iterator[Attempt]:
+        with ExitStack() as running:
+            daemons = [
+                running.enter_context(self.daemon(backlog.workload, backlog.topic, db))
+                for _ in range(self._instances)
+            ]
+            first_fetch = FirstFetch(lab)
+            for daemon in daemons:
+                daemon.launch([*lab.wrap, *daemon.command(), "--drain"])
+            first_fetch.wait(daemons[0])
+            yield Attempt(daemons, lambda: all(map(has_exited, daemons)))
+
+
+class LastValue(Coalesced):
+    """Does only what the Connect sink can do."""
+
+    rules: Mapping[str, str] = {"amount": "last", "sequence": "last"}
+    totals = ("sequence",)
+
+    def __init__(self) -> None:
+        super().__init__("coalesced-last", {"version": False})

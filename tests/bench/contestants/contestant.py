@@ -1,0 +1,79 @@
+"""What a race needs of those in it."""
+
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from pathlib import Path
+
+from harness import Database, Service
+from harness.waiting import PATIENCE
+
+from ..backlog import Backlog, verify
+from ..lab import Lab
+from ..workloads import Workload
+
+# More than a broker sends and logs while a group forms, and less than the smallest backlog.
+_FIRST_FETCH_BYTES = 100_000
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """A contestant at work, from the moment that its start-up is over."""
+
+    services: Sequence[Service]
+    is_finished: Callable[[], bool]
+    finished_at: Callable[[], float] | None = None
+    """In seconds since 1970; only for a contestant that commits nothing."""
+
+
+class Contestant(ABC):
+    name: str
+    relation = "totals"
+    """Where the outcome shows."""
+    written_table = "totals"
+    """The table whose last commit stops the clock."""
+    totals: Sequence[str] = ("events", "amount", "sequence")
+    """Those that it can keep."""
+    warm_up_s = 0.0
+    """How long its process must have worked, on any workload, before a run of it counts."""
+
+    def events(self, workload: Workload) -> int:
+        """The size of its backlog; smaller for one that would take minutes over the whole."""
+        return workload.events
+
+    @abstractmethod
+    def attempt(self, lab: Lab, backlog: Backlog, db: Database) -> AbstractContextManager[Attempt]:
+        """Entering returns as the clock is to start. Leaving closes its database connections."""
+
+    def verify(self, backlog: Backlog, db: Database) -> None:
+        verify(db, backlog.workload, [backlog.feed], self.relation, self.totals)
+
+
+class FirstFetch:
+    """Tells, from outside any consumer, when the broker starts to send a backlog."""
+
+    def __init__(self, lab: Lab) -> None:
+        self._counters = Path(f"/proc/{lab.kafka.process.pid}/io")
+        self._before = self._bytes_sent()
+
+    def _bytes_sent(self) -> int:
+        return int(self._counters.read_text().partition("wchar:")[2].split()[0])
+
+    def wait(self, consumer: Service) -> None:
+        deadline = time.monotonic() + PATIENCE
+        while (running := consumer.running) and time.monotonic() < deadline:
+            if self._bytes_sent() - self._before > _FIRST_FETCH_BYTES:
+                return
+            time.sleep(0.001)
+        state = "fetches nothing" if running else "has ended"
+        raise ChildProcessError(f"{consumer.name} {state}\n{consumer.log_tail()}")
+
+
+def has_exited(service: Service) -> bool:
+    """Insists that the exit was a good one."""
+    if service.running:
+        return False
+    assert service.process.wait() == 0, service.log_tail()
+    return True
