@@ -24,8 +24,7 @@ _CONSUMER_SETTINGS = {
     "check.crcs": "true",
     "fetch.queue.backoff.ms": "1",
     "fetch.wait.max.ms": "10",
-    "queued.min.messages": "100000",
-    "max.partition.fetch.bytes": "1048576",
+    "max.partition.fetch.bytes": "262144",
 }
 
 
