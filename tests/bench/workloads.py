@@ -66,6 +66,10 @@ class Workload:
     round_trip_s: float = 0
 
     @property
+    def is_distinct(self) -> bool:
+        return "distinct" in self.spread
+
+    @property
     def types(self) -> dict[str, str]:
         """The columns that fields feed."""
         further = {column.name: column.type for column in self.columns}

@@ -4,7 +4,7 @@ from .baselines import BatchedStatement, ConsumeOnly, IdInserts, TransactionPerE
 from .coalesced import Coalesced, LastValue
 from .connect_sink import ConnectSink
 from .contestant import Attempt, Contestant
-from .java_consumer import JavaConsumer
+from .java_consumer import JavaConsumer, LeanJavaConsumer
 
 __all__ = [
     "Attempt",
@@ -16,5 +16,6 @@ __all__ = [
     "IdInserts",
     "JavaConsumer",
     "LastValue",
+    "LeanJavaConsumer",
     "TransactionPerEvent",
 ]

@@ -29,16 +29,20 @@ SETTINGS = {
     "primary.key.fields": "id",
     "use.reduction.buffer": "true",
     "dialect.postgres.unnest.insert.enabled": "true",
-    "batch.size": 20_000,
-    "consumer.override.max.poll.records": 20_000,
     "consumer.override.max.partition.fetch.bytes": 4 << 20,
+    "consumer.override.heartbeat.interval.ms": 100,
     "consumer.override.fetch.max.wait.ms": 10,
     "consumer.override.receive.buffer.bytes": -1,
     "key.converter": "org.apache.kafka.connect.converters.ByteArrayConverter",
     "value.converter": "org.apache.kafka.connect.json.JsonConverter",
 }
 
-_MOST_EVENTS = 500_000
+BATCH_SETTINGS = ("batch.size", "consumer.override.max.poll.records")
+# Larger batches merge more, but cost more to hold.
+BATCH_OF_REPEATING_KEYS = 20_000
+BATCH_OF_DISTINCT_KEYS = 5000
+
+_MOST_EVENTS = 1_000_000
 
 
 class _Worker(Jvm):
@@ -90,8 +94,10 @@ class ConnectSink(Contestant):
     def attempt(self, lab: Lab, backlog: Backlog, db: Database) -> Iterator[Attempt]:
         worker = lab.shared(_Worker, lambda: _Worker(lab.kafka.bootstrap))
         workload, topic = backlog.workload, backlog.topic.name
+        batch = BATCH_OF_DISTINCT_KEYS if workload.is_distinct else BATCH_OF_REPEATING_KEYS
         connector = {
             **SETTINGS,
+            **dict.fromkeys(BATCH_SETTINGS, batch),
             "topics": topic,
             "collection.name.format": "totals",
             "connection.url": jdbc_url(db),

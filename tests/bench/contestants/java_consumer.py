@@ -1,6 +1,6 @@
 """The hand-written consumer in peers/java_consumer."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from harness import Database
@@ -22,16 +22,20 @@ SETTINGS = {
     "queue.keys": 500_000,
     "auto.offset.reset": "earliest",
     "enable.auto.commit": "false",
-    "max.poll.records": 2000,
-    "max.partition.fetch.bytes": 1 << 20,
+    "max.poll.records": 500,
+    "max.partition.fetch.bytes": 256 << 10,
     "fetch.max.wait.ms": 10,
     "receive.buffer.bytes": -1,
 }
 
 
 class _Consumer(Jvm):
+    def __init__(self, options: Sequence[str]) -> None:
+        super().__init__()
+        self._options = options
+
     def command(self) -> Command:
-        return self.java("java_consumer", JVM_OPTIONS, "Main")
+        return self.java("java_consumer", self._options, "Main")
 
     def ready(self) -> bool:
         return "ready" in self.log
@@ -40,10 +44,11 @@ class _Consumer(Jvm):
 class JavaConsumer(Contestant):
     name = "java"
     warm_up_s = 6
+    jvm_options: Sequence[str] = JVM_OPTIONS
 
     @contextmanager
     def attempt(self, lab: Lab, backlog: Backlog, db: Database) -> Iterator[Attempt]:
-        jvm = lab.shared(_Consumer, _Consumer)
+        jvm = lab.shared(self.name, lambda: _Consumer(self.jvm_options))
         columns = backlog.workload.columns
         job = {
             **SETTINGS,
@@ -61,3 +66,10 @@ class JavaConsumer(Contestant):
         jvm.process.tell(str(file))
         first_fetch.wait(jvm)
         yield Attempt([jvm], lambda: has_exited(jvm) or f"finished {file}" in jvm.log)
+
+
+class LeanJavaConsumer(JavaConsumer):
+    """Tuned for memory instead of speed; its heap holds only a few keys."""
+
+    name = "java-lean"
+    jvm_options = ("-XX:+UseSerialGC", "-Xms16m", "-Xmx32m")

@@ -11,6 +11,7 @@ from ..contestants import (
     Contestant,
     JavaConsumer,
     LastValue,
+    LeanJavaConsumer,
     connect_sink,
     java_consumer,
     jvm,
@@ -28,7 +29,7 @@ _BARE = (BatchedStatement(1), BatchedStatement(2))
 
 # The hot keys come first, before any other workload has grown the peers' heaps.
 _RACES: Sequence[tuple[workloads.Workload, Sequence[Contestant]]] = (
-    (workloads.HOT, (*_ADDING, *_LAST_VALUE, ConsumeOnly())),
+    (workloads.HOT, (*_ADDING, *_LAST_VALUE, LeanJavaConsumer(), ConsumeOnly())),
     (workloads.HOT_WRAPPED, _LAST_VALUE),
     (workloads.ZIPF, (*_ADDING, *_LAST_VALUE)),
     (workloads.TEXT_KEYS, (*_ADDING, *_LAST_VALUE)),
@@ -69,8 +70,8 @@ def _memory_ratio(hot: Race) -> Ratio:
     def peaks(*names: str) -> list[float]:
         return hot.medians(*names, measure=lambda run: run.peak_bytes)
 
-    what = "hot: coalesced / the leaner of java and connect"
-    return Ratio(what, peaks("coalesced"), peaks("java", "connect"), at_most=0.2)
+    what = "hot: coalesced / the leanest peer"
+    return Ratio(what, peaks("coalesced"), peaks("java", "java-lean", "connect"), at_most=0.2)
 
 
 def _plot(name: str, title: str, races: Sequence[Race]) -> Bars:
@@ -89,8 +90,8 @@ def _settings(title: str, jvm_options: Sequence[str], settings: Mapping[str, obj
 
 def run(lab: Lab) -> Iterator[Result]:
     races = [race(lab, workload, contestants) for workload, contestants in _RACES]
-    repeating = [each for each in races if "distinct" not in each.workload.spread]
-    distinct = [each for each in races if "distinct" in each.workload.spread]
+    repeating = [each for each in races if not each.workload.is_distinct]
+    distinct = [each for each in races if each.workload.is_distinct]
     yield _plot("peers-repeating", "Keys that repeat", repeating)
     yield _plot("peers-distinct", "One event for each key", distinct)
     yield targets("Events a second", _speed_ratios(races))
@@ -99,4 +100,9 @@ def run(lab: Lab) -> Iterator[Result]:
     if any(JavaConsumer.name in each.runs for each in races):
         yield _settings("Settings of `java`", java_consumer.JVM_OPTIONS, java_consumer.SETTINGS)
     if any(ConnectSink.name in each.runs for each in races):
-        yield _settings("Settings of `connect`", connect_sink.JVM_OPTIONS, connect_sink.SETTINGS)
+        batch = (
+            f"{connect_sink.BATCH_OF_REPEATING_KEYS}"
+            f" ({connect_sink.BATCH_OF_DISTINCT_KEYS} on distinct keys)"
+        )
+        settings = connect_sink.SETTINGS | dict.fromkeys(connect_sink.BATCH_SETTINGS, batch)
+        yield _settings("Settings of `connect`", connect_sink.JVM_OPTIONS, settings)
