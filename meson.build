@@ -43,5 +43,9 @@ endif
 
 subdir('lib')
 subdir('tests/simulation')
+subdir('tests/unit')
+if get_option('fuzz')
+  subdir('tests/fuzz')
+endif
 subdir('tests/tools')
 subdir('tests/bench/baselines')

@@ -1,0 +1,3 @@
+foreach target : ['checkpoint', 'event', 'value']
+  executable(target, target + '.c', dependencies: fixture_dep, link_args: '-fsanitize=fuzzer')
+endforeach
