@@ -21,6 +21,7 @@ struct Decoder {
     Field whole;
     Field *by_name; /* one per plan column */
     Value *key_values;
+    Value key_text; /* the message key, with a NUL after it */
     GString *key_bytes;
     Step *step;
 };
@@ -50,6 +51,7 @@ void decoder_free(Decoder *decoder)
     g_free(decoder->by_name);
     value_clear_all(decoder->key_values, decoder->plan->key_count);
     g_free(decoder->key_values);
+    value_clear(&decoder->key_text);
     g_string_free(decoder->key_bytes, true);
     step_free(decoder->plan, decoder->step);
     g_free(decoder);
@@ -150,9 +152,10 @@ static bool complete_key(Decoder *decoder, const Message *message, Refusal *refu
     if (!message->key_length || !g_utf8_validate_len(message->key, message->key_length, NULL))
         return refuse_keyless(message, plan->columns[first].column, refusal);
 
-    /* Most bare keys are not JSON, and are not worth an error message each. */
-    g_autofree char *text = g_strndup(message->key, message->key_length);
+    value_set_bytes(&decoder->key_text, message->key, message->key_length);
+    const char *text = decoder->key_text.bytes;
     yyjson_val raw = json_borrow_string(text, message->key_length);
+    /* Most bare keys are not JSON, and are not worth an error message each. */
     bool may_be_json = strpbrk(text, "{\"") || plan->columns[first].sources[0].conversion.unit;
     g_autoptr(yyjson_doc) document =
         may_be_json ? parse(decoder, text, message->key_length, refusal) : NULL;

@@ -7,6 +7,7 @@
 
 enum {
     MOST_IGNORED_NAMES = 1000,
+    MOST_KEPT_NAMES = 10000,
     LONGEST_KEPT_NAME = 256,
     REMEMBERED_POSITIONS = 128,
     NO_COLUMN = -1,
@@ -88,6 +89,11 @@ static const Name *learn(Names *names, const char *text, size_t length)
             return NULL;
         if (names->listener.ignored && !g_hash_table_contains(plan->pointed_at, text))
             names->listener.ignored(names->listener.context, text);
+    }
+    /* There is no end to the loose spellings of a column's name. */
+    if (g_hash_table_size(names->known) >= MOST_KEPT_NAMES) {
+        g_hash_table_remove_all(names->known);
+        memset(names->at_position, 0, sizeof names->at_position);
     }
     Name *name = g_malloc(sizeof *name + length + 1);
     *name = (Name){column, exact != NULL, length};

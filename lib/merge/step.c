@@ -69,9 +69,8 @@ void step_begin_event(const Plan *plan, Step *step)
 
 void step_end_event(const Plan *plan, Step *step)
 {
-    const Value *order = plan->order ? &step->slots[plan->order->slot] : NULL;
-    if (order)
-        value_copy(&step->slots[plan->lowest_order_slot], order);
+    if (plan->order)
+        value_copy(&step->slots[plan->lowest_order_slot], &step->slots[plan->order->slot]);
 
     for (size_t i = plan->key_count; i < plan->column_count; i++) {
         const PlanColumn *column = &plan->columns[i];
@@ -82,8 +81,8 @@ void step_end_event(const Plan *plan, Step *step)
             value_set_bytes(cell, "null", 4);
         else if (cell->kind == VALUE_NULL && column->rule != RULE_LAST)
             cell->kind = VALUE_ABSENT;
-        if (order && replaces(column->rule))
-            value_copy(&cell[CELL_ORDER], order);
+        if (plan->order && replaces(column->rule))
+            value_copy(&cell[CELL_ORDER], &step->slots[plan->order->slot]);
     }
 }
 
@@ -132,24 +131,28 @@ static void fold_sum(Value *cell, const Value *addend)
         value_copy(&cell[CELL_LOWEST], cell);
 }
 
-/* Appends to a list of patches or arrays. Compacting only when the buffer is full, and leaving
- * it half empty, keeps the work per event constant. */
-static void fold_list(const PlanColumn *column, Value *list, const Value *item)
+static void compact_list(const PlanColumn *column, Value *list)
 {
-    size_t length = (size_t)list->length + 1 + item->length;
-    bool is_full = length >= MAX(value_capacity(list), COMPACTED_FROM_BYTES);
-    value_append_bytes(list, "", 1);
-    value_append_bytes(list, item->bytes, item->length);
-    if (!is_full)
-        return;
     if (column->rule == RULE_PATCH) {
         patch_compact(list);
-    } else {
-        g_auto(Value) distinct = {0};
-        array_union(&distinct, list, column->type->element);
-        value_copy(list, &distinct);
+        return;
     }
-    value_reserve(list, 2 * (size_t)list->length);
+    g_auto(Value) distinct = {0};
+    array_union(&distinct, list, column->type->element);
+    value_copy(list, &distinct);
+}
+
+/* Appends to a list of patches or arrays. Compacting only before the buffer would grow, and
+ * leaving it half empty, keeps the work per event constant. */
+static void fold_list(const PlanColumn *column, Value *list, const Value *item)
+{
+    size_t added = (size_t)item->length + 1;
+    if (list->length + added >= MAX(value_capacity(list), COMPACTED_FROM_BYTES)) {
+        compact_list(column, list);
+        value_reserve(list, 2 * (list->length + added));
+    }
+    value_append_bytes(list, "", 1);
+    value_append_bytes(list, item->bytes, item->length);
 }
 
 static void fold_cell(const PlanColumn *column, Value *cell, const Value *given)

@@ -59,13 +59,15 @@ static char *find_outermost(char *text, const char *needle)
     int depth = 0;
     char quote = '\0';
     for (char *at = text; *at; at++) {
-        if (quote || *at == '\'' || *at == '"') {
-            quote = (char)(!quote ? *at : *at == quote ? '\0' : quote);
-            continue;
+        if (*at == quote) {
+            quote = '\0';
+        } else if (!quote && (*at == '\'' || *at == '"')) {
+            quote = *at;
+        } else if (!quote) {
+            depth += (*at == '(' || *at == '[') - (*at == ')' || *at == ']');
+            if (depth == 0 && g_str_has_prefix(at, needle))
+                return at;
         }
-        depth += (*at == '(' || *at == '[') - (*at == ')' || *at == ']');
-        if (depth == 0 && g_str_has_prefix(at, needle))
-            return at;
     }
     return NULL;
 }

@@ -86,7 +86,7 @@ Item retry_prepare(const Plan *plan, Queue *queue, Entry *entry, int64_t now_us)
 void retry_settle(const Plan *plan, Queue *queue, const Item *item, GRand *jitter, int64_t now_us)
 {
     Entry *entry = item->entry;
-    Trouble *trouble = entry_trouble(queue, entry, item->outcome != OUTCOME_DONE);
+    Trouble *trouble = entry_trouble(queue, entry, false);
     if (trouble && item->finished)
         note_progress(trouble, item->finished);
     if (item->outcome == OUTCOME_DONE) {
@@ -94,6 +94,7 @@ void retry_settle(const Plan *plan, Queue *queue, const Item *item, GRand *jitte
         return;
     }
 
+    trouble = entry_trouble(queue, entry, true);
     Change *change = entry_change(entry);
     Lane lane = LANE_ISOLATE;
     int64_t delay_us = 0;

@@ -67,10 +67,11 @@ static bool fits_numeric(size_t digits, int64_t scale)
 /* Reads "e-12" to the end of the text. Huge exponents saturate. */
 static bool parse_exponent(const char *at, const char *end, int64_t *exponent)
 {
-    if (g_ascii_tolower(*at++) != 'e' || at == end)
+    if (g_ascii_tolower(*at) != 'e' || at + 1 == end)
         return false;
-    bool negative = *at == '-';
-    if ((negative || *at == '+') && ++at == end)
+    bool negative = at[1] == '-';
+    at += 1 + (negative || at[1] == '+');
+    if (at == end)
         return false;
     for (; at < end && g_ascii_isdigit(*at); at++)
         *exponent = MIN(*exponent * 10 + (*at - '0'), INT32_MAX);

@@ -57,14 +57,17 @@ static void merge(Node *target, yyjson_val *patch, bool keep_nulls)
         return;
     }
     node_open(target);
-    yyjson_obj_iter members = yyjson_obj_iter_with(patch);
-    for (yyjson_val *name = NULL; (name = yyjson_obj_iter_next(&members));) {
-        yyjson_val *value = yyjson_obj_iter_get_val(name);
-        if (yyjson_is_null(value) && !keep_nulls)
-            g_tree_remove(target->members, yyjson_get_str(name));
+    Node changes = {.original = patch};
+    node_open(&changes); /* which keeps the last of a repeated member, as jsonb does */
+    for (GTreeNode *at = g_tree_node_first(changes.members); at; at = g_tree_node_next(at)) {
+        const char *name = g_tree_node_key(at);
+        const Node *change = g_tree_node_value(at);
+        if (yyjson_is_null(change->original) && !keep_nulls)
+            g_tree_remove(target->members, name);
         else
-            merge(node_member(target, yyjson_get_str(name)), value, keep_nulls);
+            merge(node_member(target, name), change->original, keep_nulls);
     }
+    node_replace(&changes, NULL);
 }
 
 /* Two patches join unless the later puts an object where the earlier put something else. */

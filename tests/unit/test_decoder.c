@@ -166,9 +166,25 @@ START_TEST(reports_each_ignored_name_once)
 }
 END_TEST
 
+START_TEST(reads_more_spellings_of_a_name_than_it_remembers)
+{
+    g_autoptr(Fixture) fixture = fixture_new(&plain);
+    g_autoptr(Decoder) decoder = decoder_new(fixture->plan, (NameListener){0});
+    for (int i = 0; i < 110 * 110; i++) {
+        g_autofree char *before = g_strnfill((size_t)i / 110, '_');
+        g_autofree char *after = g_strnfill((size_t)i % 110, '_');
+        g_autofree char *value = g_strdup_printf("{'id': 7, '%stitle%s': 0}", before, after);
+        g_auto(Message) message = fixture_message(0, NULL, value);
+        if (decoder_decode(decoder, &message, &(Event){0}, &(Refusal){0}) != DECODED_EVENT)
+            ck_abort_msg("%s is refused", value);
+    }
+}
+END_TEST
+
 void add_decoder_tests(TCase *tests)
 {
     ADD_TABLE_TEST(tests, decodes_or_says_why_not, cases);
     ADD_TABLE_TEST(tests, holds_to_the_limits, limits);
     tcase_add_test(tests, reports_each_ignored_name_once);
+    tcase_add_test(tests, reads_more_spellings_of_a_name_than_it_remembers);
 }
