@@ -117,13 +117,14 @@ static void audit_event(const Session *session, Finished finished, ModelRow *row
     if (finished.letter && audit_letter(session, finished.record, finished.letter))
         return;
     if (event->kind == EVENT_PASSED_OVER || (reaches_a_row(event) && !row))
-        violation("event %d is finished without its row", finished.record);
+        violation("event %d is finished for no good cause, without meeting its row",
+                  finished.record);
 
     Verdict verdict = model_apply(&session->binding->rules, row, event, ids);
     if (sqlstates[verdict] ? !g_str_has_prefix(sqlstate, sqlstates[verdict]) : *sqlstate)
         violation("event %d has verdict %d, but SQLSTATE \"%s\"", finished.record, verdict,
                   sqlstate);
-    mark(MARK_APPLIED + verdict);
+    mark((Mark)(MARK_APPLIED + (int)verdict));
     tally->applied += verdict == VERDICT_APPLIED;
     tally->skipped[SKIPPED_MISSING_ROW] += verdict == VERDICT_NO_ROW_IGNORED;
     tally->skipped[SKIPPED_DUPLICATE] += verdict == VERDICT_DUPLICATE;

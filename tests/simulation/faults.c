@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+/* A claim survives on the standby, so a store must fail for every owner that claimed before. */
 static void fail_over(void)
 {
     trace("the standby is promoted");
@@ -57,8 +58,7 @@ void troublemaker_run(Task *task)
 /* Rivals do not all advance the version. */
 static void change_row(int key)
 {
-    const Pipeline *pipeline = &world.pipeline;
-    const Binding *binding = pipeline->deltas.plan ? &pipeline->deltas : &pipeline->events;
+    const Binding *binding = pipeline_table_binding(&world.pipeline);
     ModelRow *row = &world.database.rows[key];
     ModelRow changed = row_draw(&world.random, &binding->rules);
     if (row->exists)

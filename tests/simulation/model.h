@@ -23,8 +23,11 @@ enum {
 
 /* A JSON document has four bits per node. The members "a" and "b" of node n are 2n+1 and 2n+2. */
 enum {
-    NODES = 7,
-    NODE_ABSENT = 0,
+    NODES = 7
+};
+
+enum {
+    NODE_ABSENT,
     NODE_NULL,
     NODE_OBJECT,
     NODE_NUMBER, /* and anything higher: the node is that number */

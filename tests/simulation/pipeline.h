@@ -10,8 +10,8 @@ enum {
     KEYS = 6,
     /* Labels that the database does not accept as they come. */
     LABEL_FORBIDDEN = 7,
-    LABEL_LATE_PARENT,
-    LABEL_ORPHAN,
+    LABEL_LATE_PARENT = 8,
+    LABEL_ORPHAN = 9,
 };
 
 /* A plan, and the same for the model. */
@@ -35,6 +35,12 @@ extern const char *const column_names[COLUMNS];
 
 void pipeline_init(Pipeline *pipeline, Random *random, Strategy strategy);
 void pipeline_clear(Pipeline *pipeline);
+
+/* The binding that writes to the table itself. */
+static inline const Binding *pipeline_table_binding(const Pipeline *pipeline)
+{
+    return pipeline->deltas.plan ? &pipeline->deltas : &pipeline->events;
+}
 
 /* events.c */
 

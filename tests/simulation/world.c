@@ -37,8 +37,7 @@ static void produce_events(void)
 
 static void create_database(void)
 {
-    const Pipeline *pipeline = &world.pipeline;
-    const Binding *binding = pipeline->deltas.plan ? &pipeline->deltas : &pipeline->events;
+    const Binding *binding = pipeline_table_binding(&world.pipeline);
     world.database = (Database){0};
     for (int i = 0; i < KEYS; i++)
         world.database.rows[i] = row_draw(&world.random, &binding->rules);

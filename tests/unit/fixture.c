@@ -28,6 +28,17 @@ char *fixture_json(const char *text)
     return text ? g_strdelimit(g_strdup(text), "'", '"') : NULL;
 }
 
+Value fixture_list(const char *text)
+{
+    Value list = {0};
+    g_autofree char *json = fixture_json(text);
+    if (json) {
+        size_t length = strlen(json);
+        value_set_bytes(&list, g_strdelimit(json, "|", '\0'), length);
+    }
+    return list;
+}
+
 static Table *make_table(const Setup *setup)
 {
     Table *table = table_new("t");

@@ -12,6 +12,9 @@ Type *fixture_type(const char *spelling);
 /* Test data is written with ' for ", to spare the backslashes. */
 char *fixture_json(const char *text);
 
+/* Likewise, a list of patches or arrays with | between them. Absent for NULL. */
+Value fixture_list(const char *text);
+
 typedef struct {
     /* Such as "id int8, n int4 DEFAULT". A column may be marked DEFAULT, NOT_NULL, COMPUTED or
      * IDENTITY. The first is the primary key, and the spec's key has a unique index. */

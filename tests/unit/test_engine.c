@@ -128,7 +128,8 @@ START_TEST(writes_early_near_the_budget_and_pauses_at_it)
         write_batch(batch);
     ck_assert_uint_lt(engine_state(engine).queue.bytes, MEMORY_BYTES / 2);
     ck_assert_uint_gt(engine_state(engine).queue.bytes, MEMORY_BYTES / 4);
-    ck_assert_int_eq(engine_progress(engine, 0)->stored.base, (int64_t)engine_take_tally(engine).applied);
+    ck_assert_int_eq(engine_progress(engine, 0)->stored.base,
+                     (int64_t)engine_take_tally(engine).applied);
 }
 END_TEST
 

@@ -1,21 +1,9 @@
 #include "lib/value/patch.h"
 #include "tests/unit/unit.h"
 
-/* A list has | between its patches. */
-static Value list_of(const char *text)
-{
-    Value list = {0};
-    g_autofree char *json = fixture_json(text);
-    if (json) {
-        size_t length = strlen(json);
-        value_set_bytes(&list, g_strdelimit(json, "|", '\0'), length);
-    }
-    return list;
-}
-
 static void assert_list(const Value *list, const char *expected)
 {
-    g_auto(Value) wanted = list_of(expected);
+    g_auto(Value) wanted = fixture_list(expected);
     ck_assert_int_eq(value_is_set(list), value_is_set(&wanted));
     if (expected)
         ck_assert_msg(list->length == wanted.length &&
@@ -56,9 +44,9 @@ static const struct {
 
 START_TEST(applies_the_same_whether_compacted_or_not)
 {
-    g_auto(Value) patches = list_of(applications[_i].patches);
+    g_auto(Value) patches = fixture_list(applications[_i].patches);
     for (int round = 0; round < 2; round++) {
-        g_auto(Value) document = list_of(applications[_i].document);
+        g_auto(Value) document = fixture_list(applications[_i].document);
         patch_apply(&document, &patches);
         assert_list(&document, applications[_i].expected);
         patch_compact(&patches);
@@ -79,7 +67,7 @@ static const struct {
 
 START_TEST(joins_only_what_one_patch_can_say)
 {
-    g_auto(Value) patches = list_of(compactions[_i].patches);
+    g_auto(Value) patches = fixture_list(compactions[_i].patches);
     patch_compact(&patches);
     assert_list(&patches, compactions[_i].expected);
 }

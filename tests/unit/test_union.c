@@ -9,6 +9,7 @@ static const struct {
 } cases[] = {
     {"text", NULL, "{'b','a','b'}", "{'b','a'}"},
     {"text", NULL, "{}", "{}"},
+    {"text", NULL, "{'b'}|{}|{'a','b'}", "{'b','a'}"},
     {"text", "{}", "{'a'}", "{'a'}"},
     {"text", "{'a','a'}", "{'b','a'}", "{'a','a','b'}"},
     {"text", "{'a'}", "{'A',''}", "{'a','A',''}"},
@@ -18,20 +19,11 @@ static const struct {
     {"numeric", "{'1.0','10'}", "{'1','10.00','100'}", "{'1.0','10','100'}"},
 };
 
-static Value literal(const char *text)
-{
-    Value value = {0};
-    g_autofree char *quoted = fixture_json(text);
-    if (quoted)
-        value_set_bytes(&value, quoted, strlen(quoted));
-    return value;
-}
-
 START_TEST(appends_the_elements_that_are_lacking)
 {
     g_autoptr(Type) element_type = fixture_type(cases[_i].element_type);
-    g_auto(Value) array = literal(cases[_i].array);
-    g_auto(Value) more = literal(cases[_i].more);
+    g_auto(Value) array = fixture_list(cases[_i].array);
+    g_auto(Value) more = fixture_list(cases[_i].more);
     g_autofree char *expected = fixture_json(cases[_i].expected);
     array_union(&array, &more, element_type);
     ck_assert_str_eq(array.bytes, expected);
