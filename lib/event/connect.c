@@ -28,8 +28,38 @@ static const struct {
     {DEBEZIUM "time.NanoDuration", UNIT_NANOSECONDS},
 };
 
-static const char *const future_infinities[] = {"9223372036825200000", "9223372036854775807", NULL};
-static const char *const past_infinities[] = {"-9223372036832400000", "-9223372036854775808", NULL};
+#define ANY_INSTANT (1U << TYPE_DATE | 1U << TYPE_TIMESTAMP | 1U << TYPE_TIMESTAMPTZ)
+
+/* What Debezium sends for an infinity, depending on its precision and handling modes. */
+static const struct {
+    unsigned kinds;
+    const char *positive;
+    const char *negative;
+} infinities[] = {
+    {ANY_INSTANT, "9223372036854775807", "-9223372036854775808"},
+    {ANY_INSTANT, "9223372036825200000", "-9223372036832400000"},
+    {ANY_INSTANT, "+292278994-08-16T23:00:00Z", "-292275055-05-16T23:00:00Z"},
+    {ANY_INSTANT, "+5877611-06-21Z", "-5877611-06-22Z"},
+    {1U << TYPE_DATE, "2146033979", "-2147472691"},
+    {1U << TYPE_NUMERIC, "POSITIVE_INFINITY", "NEGATIVE_INFINITY"},
+};
+
+/* PostgreSQL's spelling of the infinity that `json` stands for, or NULL. */
+static const char *find_infinity(const Type *type, const Conversion *how, yyjson_val *json)
+{
+    /* In seconds, the count for an infinite date is a day in 2038. */
+    if (how->unit == UNIT_SECONDS)
+        return NULL;
+    size_t length = 0;
+    const char *text = json_scalar(json, &length);
+    for (size_t i = 0; text && i < G_N_ELEMENTS(infinities); i++) {
+        bool is_negative = *text == '-' || *text == 'N';
+        if (infinities[i].kinds >> type->kind & 1 &&
+            g_str_equal(text, is_negative ? infinities[i].negative : infinities[i].positive))
+            return is_negative ? "-infinity" : "infinity";
+    }
+    return NULL;
+}
 
 static bool is_named(Field field, const char *name)
 {
@@ -73,6 +103,12 @@ static bool convert_decimal(const Type *type, const Conversion *how, yyjson_val 
 static bool convert_bits(const Type *type, const Conversion *how, Field field, Value *out,
                          Refusal *refusal)
 {
+    if (yyjson_is_bool(field.json))
+        return convert_string(type, how, yyjson_get_bool(field.json) ? "1" : "0", out, refusal);
+    if (!field.schema)
+        return REFUSE(refusal, SQLSTATE_BAD_SYNTAX,
+                      "base64 bits have no length without their schema; "
+                      "set the converter's schemas.enable=true");
     g_auto(Value) bytes = {0};
     if (!decode_base64(field.json, &bytes))
         return REFUSE(refusal, SQLSTATE_BAD_SYNTAX, "not base64");
@@ -103,13 +139,8 @@ static bool convert_count(const Type *type, Conversion how, Field field, Value *
         if (is_named(field, time_types[i].name))
             how.unit = time_types[i].unit;
 
-    const char *count = yyjson_get_raw(field.json);
-    if (type->kind != TYPE_INTERVAL && g_strv_contains(future_infinities, count))
-        return convert_string(type, &how, "infinity", out, refusal);
-    if (type->kind != TYPE_INTERVAL && g_strv_contains(past_infinities, count))
-        return convert_string(type, &how, "-infinity", out, refusal);
     if (is_named(field, DEBEZIUM "time.MicroDuration") &&
-        ABS(g_ascii_strtod(count, NULL)) >= DEBEZIUM_MONTH_US)
+        ABS(g_ascii_strtod(yyjson_get_raw(field.json), NULL)) >= DEBEZIUM_MONTH_US)
         return REFUSE(refusal, SQLSTATE_BAD_TIME,
                       "a count of microseconds loses an interval's months; "
                       "set the connector's interval.handling.mode=string");
@@ -138,6 +169,9 @@ bool convert_with_schema(const Type *type, const Conversion *how, Field field, V
                          Refusal *refusal)
 {
     yyjson_val *json = field.json;
+    const char *infinity = find_infinity(type, how, json);
+    if (infinity)
+        return convert_string(type, how, infinity, out, refusal);
     if (yyjson_is_raw(json) && (type_is_time(type) || type->kind == TYPE_INTERVAL))
         return convert_count(type, *how, field, out, refusal);
 
@@ -145,19 +179,19 @@ bool convert_with_schema(const Type *type, const Conversion *how, Field field, V
         int64_t scale = get_integer(yyjson_obj_get(field.schema, "parameters"), "scale", INT32_MAX);
         return convert_decimal(type, how, json, scale, out, refusal);
     }
-    if (type->kind != TYPE_JSON && has_members(json, "scale", "value"))
+    if (type->kind != TYPE_JSON && type->kind != TYPE_COMPOSITE &&
+        has_members(json, "scale", "value"))
         return convert_decimal(type, how, yyjson_obj_get(json, "value"),
                                get_integer(json, "scale", 0), out, refusal);
-    if (!field.schema && type->kind == TYPE_NUMERIC && type->has_scale &&
-        is_bare_connect_decimal(type, json))
+    if (!field.schema && (type->kind == TYPE_NUMERIC || type->kind == TYPE_MONEY) &&
+        type->has_scale && is_bare_connect_decimal(type, json))
         return REFUSE(refusal, SQLSTATE_BAD_SYNTAX,
                       "a base64 decimal has no scale without its schema; set the connector's "
                       "decimal.handling.mode=string, or the converter's schemas.enable=true");
 
-    if (type->kind == TYPE_OTHER && is_named(field, DEBEZIUM "data.Bits"))
+    if (type->kind == TYPE_BITS &&
+        (!field.schema || yyjson_is_bool(json) || is_named(field, DEBEZIUM "data.Bits")))
         return convert_bits(type, how, field, out, refusal);
-    if (type->kind == TYPE_OTHER && yyjson_is_bool(json))
-        return convert_string(type, how, yyjson_get_bool(json) ? "1" : "0", out, refusal);
     if (type->kind == TYPE_OTHER && has_members(json, "x", "y") && has_members(json, "y", "x"))
         return convert_point(type, how, json, out, refusal);
 

@@ -114,7 +114,7 @@ static bool convert_scalar(const Type *type, const Conversion *how, yyjson_val *
     const char *text = json_scalar(json, &length);
     if (!text)
         return convert_structure(type, how, json, out, refusal);
-    if (type->kind == TYPE_TEXT || type->kind == TYPE_OTHER)
+    if (type->kind == TYPE_TEXT || type->kind >= TYPE_BITS)
         return convert_text(type, text, length, out, refusal);
 
     if (yyjson_is_str(json)) {
@@ -148,6 +148,8 @@ bool convert_plain(const Type *type, const Conversion *how, Field field, Value *
         return convert_hstore(field.json, out, refusal);
     case TYPE_ARRAY:
         return convert_array(type, how, field, out, refusal);
+    case TYPE_COMPOSITE:
+        return convert_composite(type, how, field, out, refusal);
     case TYPE_BYTEA:
         return convert_bytea(field.json, out, refusal);
     default:

@@ -1,4 +1,5 @@
 #include "lib/event/converters.h"
+#include "lib/event/envelope.h"
 #include "lib/value/array.h"
 
 #include <string.h>
@@ -51,7 +52,7 @@ bool convert_json(const Conversion *how, Field field, Value *out, Refusal *refus
     return true;
 }
 
-/* hstore quotes its strings as arrays do. */
+/* hstore and composites quote their strings as arrays do. */
 static bool append_element(GString *out, const Type *type, const Conversion *how, Field field,
                            Refusal *refusal)
 {
@@ -123,10 +124,40 @@ bool convert_array(const Type *type, const Conversion *how, Field field, Value *
         return true;
     }
     /* PostgreSQL's own literal will do, unless we must split it or it holds times. */
-    TypeKind element = type->element->kind;
-    if (yyjson_is_str(field.json) && !how->is_set_member && !type_is_time(type->element) &&
-        element != TYPE_TIMETZ && element != TYPE_TIME_RANGE)
+    if (yyjson_is_str(field.json) && !how->is_set_member && !type_holds_times(type))
         return convert_text(type, yyjson_get_str(field.json), yyjson_get_len(field.json), out,
                             refusal);
     return REFUSE(refusal, SQLSTATE_BAD_SYNTAX, "%s takes a JSON array", type->display);
+}
+
+/* A member that the object lacks is NULL. */
+bool convert_composite(const Type *type, const Conversion *how, Field field, Value *out,
+                       Refusal *refusal)
+{
+    if (yyjson_is_str(field.json) && !type_holds_times(type))
+        return convert_text(type, yyjson_get_str(field.json), yyjson_get_len(field.json), out,
+                            refusal);
+    if (!yyjson_is_obj(field.json))
+        return REFUSE(refusal, SQLSTATE_BAD_SYNTAX, "%s takes a JSON object", type->display);
+
+    const Conversion plainly = {.from_debezium = how->from_debezium};
+    g_autoptr(GString) literal = g_string_new("(");
+    size_t found = 0;
+    for (guint i = 0; i < type->members->len; i++) {
+        const Member *member = &g_array_index(type->members, Member, i);
+        Field given = envelope_member(field, member->name);
+        found += given.json != NULL;
+        if (i)
+            g_string_append_c(literal, ',');
+        if (given.json && !yyjson_is_null(given.json) &&
+            !append_element(literal, member->type, &plainly, given, refusal))
+            return REFUSE(refusal, refusal->sqlstate, "member \"%s\": %s", member->name,
+                          refusal->reason);
+    }
+    if (found < yyjson_obj_size(field.json))
+        return REFUSE(refusal, SQLSTATE_BAD_SYNTAX, "the object has a member that %s lacks",
+                      type->display);
+    g_string_append_c(literal, ')');
+    value_set_bytes(out, literal->str, literal->len);
+    return true;
 }

@@ -18,6 +18,8 @@ bool convert_json(const Conversion *how, Field field, Value *out, Refusal *refus
 bool convert_hstore(yyjson_val *json, Value *out, Refusal *refusal);
 bool convert_array(const Type *type, const Conversion *how, Field field, Value *out,
                    Refusal *refusal);
+bool convert_composite(const Type *type, const Conversion *how, Field field, Value *out,
+                       Refusal *refusal);
 
 /* convert.c: text that PostgreSQL will read as it stands. */
 bool convert_text(const Type *type, const char *text, size_t length, Value *out, Refusal *refusal);

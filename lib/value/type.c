@@ -39,6 +39,9 @@ static const struct {
     {"json", {.kind = TYPE_JSON}},
     {"jsonb", {.kind = TYPE_JSON}},
     {"hstore", {.kind = TYPE_HSTORE}},
+    {"bit", {.kind = TYPE_BITS}},
+    {"varbit", {.kind = TYPE_BITS}},
+    {"money", {.kind = TYPE_MONEY, .has_scale = true, .scale = 2}},
 };
 
 static void limit_numeric(Type *type, int modifier)
@@ -103,16 +106,47 @@ Type *type_new_range(Type *element)
     return type;
 }
 
+static void member_clear(gpointer data)
+{
+    Member *member = data;
+    g_free(member->name);
+    type_free(member->type);
+}
+
+Type *type_new_composite(void)
+{
+    Type *type = type_new("record", -1);
+    type->kind = TYPE_COMPOSITE;
+    type->members = g_array_new(false, false, sizeof(Member));
+    g_array_set_clear_func(type->members, member_clear);
+    return type;
+}
+
+void type_add_member(Type *composite, const char *name, Type *type)
+{
+    g_array_append_vals(composite->members, &(Member){g_strdup(name), type}, 1);
+}
+
 void type_free(Type *type)
 {
     if (!type)
         return;
     type_free(type->element);
+    g_clear_pointer(&type->members, g_array_unref);
     value_clear(&type->lowest);
     value_clear(&type->highest);
     g_free(type->sql);
     g_free(type->display);
     g_free(type);
+}
+
+bool type_holds_times(const Type *type)
+{
+    for (guint i = 0; type->members && i < type->members->len; i++)
+        if (type_holds_times(g_array_index(type->members, Member, i).type))
+            return true;
+    return type_is_time(type) || type->kind == TYPE_TIMETZ ||
+           (type->element && type_holds_times(type->element));
 }
 
 bool type_holds(const Type *type, const Value *number)

@@ -22,6 +22,10 @@ typedef enum {
     TYPE_HSTORE,
     TYPE_ARRAY,
     TYPE_TIME_RANGE, /* a range or multirange of dates or timestamps */
+    TYPE_COMPOSITE,
+    /* From here on that text is the event's own. */
+    TYPE_BITS,
+    TYPE_MONEY,
     TYPE_OTHER,
 } TypeKind;
 
@@ -49,7 +53,13 @@ typedef struct Type {
     CaseRule case_rule;
     char delimiter;       /* between array elements of this type */
     struct Type *element; /* of an array or range */
+    GArray *members;      /* of a composite: its Members */
 } Type;
+
+typedef struct {
+    char *name;
+    Type *type;
+} Member;
 
 enum {
     UUID_BYTES = 16
@@ -62,6 +72,10 @@ Type *type_new(const char *name, int modifier);
 /* An array, or a range or multirange, of `element`, which it takes over. */
 Type *type_new_array(Type *element);
 Type *type_new_range(Type *element);
+
+/* A composite with no members yet. Adding one takes over its type. */
+Type *type_new_composite(void);
+void type_add_member(Type *composite, const char *name, Type *type);
 
 void type_free(Type *type);
 
@@ -82,6 +96,9 @@ static inline bool type_is_ordered(const Type *type)
 {
     return type_is_number(type) || type_is_time(type);
 }
+
+/* Whether PostgreSQL would read some part of its literal in the server's zone or date style. */
+bool type_holds_times(const Type *type);
 
 /* Whether a finite number is within the type's range. */
 bool type_holds(const Type *type, const Value *number);
