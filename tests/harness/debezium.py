@@ -9,6 +9,7 @@ from .database import Database
 from .kafka import QUICK_JVM
 from .process import Command
 from .service import LOOPBACK, Service
+from .waiting import wait_until
 
 _JSON = "org.apache.kafka.connect.json.JsonConverter"
 
@@ -16,8 +17,8 @@ _JSON = "org.apache.kafka.connect.json.JsonConverter"
 class Debezium(Service):
     """Streams `source`, whose server needs wal_level=logical, once for each of `connectors`.
 
-    These map a name to further settings. Table t goes to the topic <name>.public.t, which must
-    exist. It is ready when every connector has taken its snapshot.
+    These map a name to further settings. Table t goes to the topic <name>.public.t, which gets
+    three partitions unless it exists. It is ready when every connector has taken its snapshot.
     """
 
     def __init__(
@@ -33,6 +34,7 @@ class Debezium(Service):
             "key.converter": _JSON,
             "value.converter": _JSON,
             "offset.storage.file.filename": self.folder / "offsets",
+            "offset.flush.interval.ms": 100,
             "plugin.discovery": "service_load",
         }
 
@@ -44,6 +46,10 @@ class Debezium(Service):
                 "topic.prefix": name,
                 "slot.name": name,
                 "publication.name": name,
+                "topic.creation.default.partitions": 3,
+                "topic.creation.default.replication.factor": 1,
+                "status.update.interval.ms": 100,
+                "poll.interval.ms": 50,
                 "database.hostname": LOOPBACK,
                 "database.port": self._source.port,
                 "database.user": self._source.user,
@@ -56,6 +62,15 @@ class Debezium(Service):
     def ready(self) -> bool:
         streaming = self._source.value("SELECT count(*) FROM pg_replication_slots WHERE active")
         return bool(streaming == len(self._connectors))
+
+    def wait_until_sent(self) -> None:
+        """Wait until all that the source has committed is in Kafka."""
+        end = self._source.value("SELECT pg_current_wal_insert_lsn()")
+        # A slot is confirmed only as far as an event that was sent, so each look causes one.
+        query = """SELECT bool_and(confirmed_flush_lsn >= %s),
+                          pg_logical_emit_message(true, 'x', '')
+                   FROM pg_replication_slots"""
+        wait_until(lambda: self._source.value(query, [end]), "Debezium to catch up")
 
     def _write(self, name: str, settings: Mapping[str, object]) -> Path:
         file = self.folder / f"{name}.properties"
