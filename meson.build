@@ -42,6 +42,11 @@ if get_option('mimalloc') and get_option('b_sanitize') == 'none'
 endif
 
 subdir('lib')
+subdir('daemon')
+
+# Declared here so that it lands at the top of the build folder.
+coalesced = executable('coalesced', daemon_sources, dependencies: daemon_needs, install: true)
+
 subdir('tests/simulation')
 subdir('tests/unit')
 if get_option('fuzz')

@@ -6,6 +6,8 @@
 
 /* The daemon's own refusals carry the code that PostgreSQL gives to the same fault. */
 #define SQLSTATE_NO_DATA "02000"
+#define SQLSTATE_EVENT_LOST "02001"
+#define SQLSTATE_NO_CONNECTION "08006"
 #define SQLSTATE_BAD_DATA "22000"
 #define SQLSTATE_TOO_LONG "22001"
 #define SQLSTATE_OUT_OF_RANGE "22003"

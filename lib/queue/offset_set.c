@@ -165,6 +165,17 @@ int64_t offset_set_next_missing(const OffsetSet *set, int64_t offset)
     return offset;
 }
 
+GArray *offset_set_list(const OffsetSet *set)
+{
+    GArray *list = g_array_new(false, false, sizeof(int64_t));
+    for (guint i = 0; i < set->pages->len; i++) {
+        const Page *page = page_at(set, i);
+        for (size_t bit = 0; (bit = find_bit(page, bit, true)) < PAGE_OFFSETS; bit++)
+            g_array_append_vals(list, &(int64_t){page->number * PAGE_OFFSETS + (int64_t)bit}, 1);
+    }
+    return list;
+}
+
 size_t offset_set_bytes(const OffsetSet *set)
 {
     return set->pages->len * (sizeof(Page) + PAGE_BYTES);

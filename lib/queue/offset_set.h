@@ -24,6 +24,9 @@ int64_t offset_set_last(const OffsetSet *set);
 /* The lowest offset from `offset` on that is not a member. */
 int64_t offset_set_next_missing(const OffsetSet *set, int64_t offset);
 
+/* Its members, of int64_t, in rising order. */
+GArray *offset_set_list(const OffsetSet *set);
+
 size_t offset_set_bytes(const OffsetSet *set);
 
 /* The stored form. For each page of 4096 offsets that has members, in rising order, varints:

@@ -81,14 +81,14 @@ static void add_item(Batch *batch, const Keyed *group, size_t count, size_t out_
 }
 
 Batch *batch_from_messages(const Plan *plan, const Message *messages, size_t count,
-                           size_t out_of_patience)
+                           size_t out_of_patience, NameListener listener)
 {
     Batch *batch = batch_new(plan);
     batch->lane = LANE_ISOLATE;
     batch->lock = LOCK_SKIP;
     g_array_set_size(batch->partitions, 1);
 
-    g_autoptr(Decoder) decoder = decoder_new(plan, (NameListener){0});
+    g_autoptr(Decoder) decoder = decoder_new(plan, listener);
     g_autoptr(GArray) all = g_array_sized_new(false, false, sizeof(Keyed), (guint)count);
     for (size_t i = 0; i < count; i++) {
         Keyed keyed = {.single.message = message_copy(&messages[i])};

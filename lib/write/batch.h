@@ -73,7 +73,7 @@ Batch *batch_new(const Plan *plan);
  * partition 0 and its index as offset, and the claim is 0. An unmet constraint is final for the
  * first `out_of_patience` of them. The messages are copied. */
 Batch *batch_from_messages(const Plan *plan, const Message *messages, size_t count,
-                           size_t out_of_patience);
+                           size_t out_of_patience, NameListener listener);
 
 void batch_free(Batch *batch);
 

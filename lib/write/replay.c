@@ -60,7 +60,7 @@ static void mark_lost(const Plan *plan, const Item *item, Single *single, bool d
         change_describe(change, plan, item->key, item->change);
     single->message.value_length = change->len;
     single->message.value = g_string_free(change, !describe);
-    refusal_set(&single->refusal, SQLSTATE_NO_DATA,
+    refusal_set(&single->refusal, SQLSTATE_EVENT_LOST,
                 "its merged change could not be written, and the event is no longer in Kafka to "
                 "be tried alone; %s holds that whole change",
                 describe ? "message_value" : "an earlier dead letter");

@@ -92,5 +92,6 @@ void folder_run(Task *task)
     folder->server = world.server;
     session->delta_count = count;
     writer_start(session, folder,
-                 batch_from_messages(world.pipeline.deltas.plan, messages, (size_t)count, 0));
+                 batch_from_messages(world.pipeline.deltas.plan, messages, (size_t)count, 0,
+                                     (NameListener){0}));
 }

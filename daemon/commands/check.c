@@ -1,0 +1,172 @@
+#include "daemon/commands/commands.h"
+#include "daemon/commands/output.h"
+#include "daemon/positions.h"
+#include "daemon/postgres/delta.h"
+#include "daemon/postgres/grants.h"
+#include "daemon/postgres/schema.h"
+
+/* What has been found so far. Once a server has not answered, it is not asked again. */
+typedef struct {
+    Db *db;
+    int format;
+    GPtrArray *mistakes;
+    GError *database_outage;
+    GError *kafka_outage;
+} Inspection;
+
+static void add_mistake(Inspection *check, const PipelineSettings *pipeline, const char *setting,
+                        const char *message)
+{
+    g_ptr_array_add(check->mistakes,
+                    settings_locate(pipeline, &(Problem){(char *)setting, (char *)message}));
+}
+
+/* Whether we could create a relation in a schema, and that schema if need be. */
+static bool may_create(Inspection *check, const char *schema, bool *may, GError **error)
+{
+    g_autoptr(PGresult) found =
+        db_query(check->db, error,
+                 "SELECT coalesce((SELECT has_schema_privilege(oid, 'CREATE') FROM pg_namespace "
+                 "WHERE nspname = (parse_ident($1))[1]), "
+                 "has_database_privilege(current_database(), 'CREATE'))",
+                 schema, NULL);
+    *may = found && db_flag(found, 0, 0);
+    return found != NULL;
+}
+
+static bool check_own_tables(Inspection *check, const Settings *settings, GError **error)
+{
+    g_autofree char *schema = sql_identifier(settings->database.schema);
+    bool may = true;
+    db_begin(check->db);
+    if (!schema_read_format(check->db, &settings->database, &check->format, error) ||
+        (check->format < SCHEMA_FORMAT && !may_create(check, schema, &may, error)))
+        return false;
+    if (!may)
+        g_ptr_array_add(check->mistakes,
+                        g_strdup_printf("%s: the role lacks the privilege to create the daemon's "
+                                        "tables in schema %s; an administrator can run what "
+                                        "`coalesced schema --role ROLE` prints",
+                                        settings->file, schema));
+    return true;
+}
+
+static bool check_privileges(Inspection *check, const Target *target, GPtrArray *problems,
+                             GError **error)
+{
+    bool is_current = true;
+    bool may = true;
+    db_begin(check->db);
+    if (!grants_check(check->db, target, problems, error) ||
+        (target->fold_plan && !delta_is_current(check->db, target, &is_current, error)) ||
+        (!is_current && !may_create(check, target->delta_table, &may, error)))
+        return false;
+    if (!may)
+        problems_add(problems, true, "delta",
+                     "the role lacks the privilege to create %s; an administrator can run what "
+                     "`coalesced schema --role ROLE` prints",
+                     target->delta_table);
+    return true;
+}
+
+static bool is_denial(const Db *db)
+{
+    return g_strcmp0(PQresultErrorField(db_failure(db), PG_DIAG_SQLSTATE), "42501") == 0;
+}
+
+static Target *check_table(Inspection *check, const PipelineSettings *pipeline)
+{
+    g_autoptr(GPtrArray) problems = problems_new();
+    g_autoptr(GError) error = NULL;
+    Target *target = target_load(check->db, pipeline, problems, &error);
+    if (target)
+        check_privileges(check, target, problems, &error);
+    for (guint i = 0; i < problems->len; i++)
+        g_ptr_array_add(check->mistakes, settings_locate(pipeline, problems->pdata[i]));
+    if (error && error->code == FAULT_OUTAGE) {
+        if (is_denial(check->db))
+            add_mistake(check, pipeline, "table", error->message);
+        else
+            check->database_outage = g_steal_pointer(&error);
+    }
+    if (problems_are_fatal(problems) || error || check->database_outage)
+        g_clear_pointer(&target, target_free);
+    return target;
+}
+
+/* `target` is NULL if the positions cannot be checked. */
+static void check_topic(Inspection *check, const PipelineSettings *pipeline, const Target *target)
+{
+    g_autoptr(GError) error = NULL;
+    g_autoptr(Cluster) cluster = cluster_new(pipeline, NULL, &error);
+    g_auto(LogExtent) extent = {0};
+    if (cluster && target)
+        positions_prepare(check->db, cluster, target,
+                          check->format ? POSITIONS_ONLY_CHECK : POSITIONS_NOT_STORED, &extent,
+                          &error);
+    else if (cluster)
+        cluster_describe(cluster, &extent.topic, &error);
+    if (error && error->code == FAULT_OUTAGE)
+        check->kafka_outage = g_steal_pointer(&error);
+    else if (error)
+        add_mistake(check, pipeline, "topic", error->message);
+}
+
+static void check_servers(Inspection *check, const Settings *settings)
+{
+    g_autoptr(GError) error = NULL;
+    if (!check_own_tables(check, settings, &error)) {
+        if (error->code == FAULT_OPERATOR || is_denial(check->db))
+            g_ptr_array_add(check->mistakes, g_strdup_printf("%s: database.schema: %s",
+                                                             settings->file, error->message));
+        else
+            check->database_outage = g_steal_pointer(&error);
+    }
+    for (guint i = 0; i < settings->pipelines->len; i++) {
+        const PipelineSettings *pipeline = settings->pipelines->pdata[i];
+        g_autoptr(Target) target = check->database_outage ? NULL : check_table(check, pipeline);
+        if (pipeline->topic && !check->kafka_outage)
+            check_topic(check, pipeline, error ? NULL : target);
+    }
+}
+
+static void print_json(const GPtrArray *findings)
+{
+    g_autoptr(Output) output = output_new(false);
+    yyjson_mut_obj_add_bool(output, output->root, "ok", findings->len == 0);
+    yyjson_mut_obj_add_val(
+        output, output->root, "problems",
+        yyjson_mut_arr_with_str(output, (const char **)findings->pdata, findings->len));
+    output_print_json(output);
+}
+
+int command_check(const Arguments *arguments, const Settings *unread G_GNUC_UNUSED)
+{
+    g_autoptr(GPtrArray) findings = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(Settings) settings = settings_load(arguments->config, !arguments->offline, findings);
+    Inspection check = {.mistakes = findings};
+    if (settings && !arguments->offline) {
+        check.db = db_new(&settings->database, "coalesced check", NULL);
+        check_servers(&check, settings);
+        db_free(check.db);
+    }
+
+    int status = findings->len ? EXIT_NEEDS_OPERATOR : EXIT_SUCCESS;
+    GError *outages[] = {check.database_outage, check.kafka_outage};
+    for (size_t i = 0; i < G_N_ELEMENTS(outages); i++) {
+        if (outages[i]) {
+            g_ptr_array_add(findings, g_strdup(outages[i]->message));
+            g_error_free(outages[i]);
+            status = MAX(status, EXIT_FAILURE);
+        }
+    }
+
+    if (arguments->json)
+        print_json(findings);
+    for (guint i = 0; !arguments->json && i < findings->len; i++)
+        log_line(LOG_ERR, "%s", (const char *)findings->pdata[i]);
+    if (!arguments->json && settings && findings->len == 0)
+        output_print_line("%s: ok, %u pipeline(s)%s", settings->file, settings->pipelines->len,
+                          arguments->offline ? "; not checked against the servers" : "");
+    return status;
+}

@@ -1,0 +1,157 @@
+/* The events are applied to the rows as they stand, by the code that the daemon uses, through a
+ * store that reads and then writes nothing. */
+#include "daemon/commands/commands.h"
+#include "daemon/postgres/store.h"
+#include "lib/write/batch.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+
+typedef struct {
+    Store store;
+    Store *reader;
+    Refusal *refusals; /* per message */
+} DryStore;
+
+static StoreResult dry_read(Store *store, Transaction *transaction)
+{
+    Store *reader = ((DryStore *)store)->reader;
+    StoreResult result = reader->read(reader, transaction);
+    return result == STORE_BLOCKED ? STORE_FAILED : result;
+}
+
+static StoreResult dry_write(Store *store, Transaction *transaction)
+{
+    for (guint i = 0; i < transaction->letters->len; i++) {
+        const Letter *letter = &g_array_index(transaction->letters, Letter, i);
+        refusal_set(&((DryStore *)store)->refusals[letter->message->offset],
+                    letter->refusal.sqlstate, "%s", letter->refusal.reason);
+    }
+    return STORE_OK;
+}
+
+static void dry_roll_back(Store *store)
+{
+    Store *reader = ((DryStore *)store)->reader;
+    reader->roll_back(reader);
+}
+
+static StoreResult dry_commit(Store *store, Transaction *transaction G_GNUC_UNUSED)
+{
+    dry_roll_back(store);
+    return STORE_OK;
+}
+
+static void clear_message(gpointer message)
+{
+    message_clear(message);
+}
+
+/* Each message's offset is its line number. */
+static GArray *read_lines(FILE *input)
+{
+    GArray *messages = g_array_new(false, false, sizeof(Message));
+    g_array_set_clear_func(messages, clear_message);
+    char *line = NULL;
+    size_t capacity = 0;
+    ssize_t length = 0;
+    for (int64_t number = 1; (length = getline(&line, &capacity, input)) >= 0; number++) {
+        size_t start = g_str_has_prefix(line, "\xef\xbb\xbf") ? 3 : 0;
+        if (start + strspn(line + start, " \t\r\n") == (size_t)length)
+            continue;
+        Message message = message_copy(
+            &(Message){.offset = number, .value = line, .value_length = (size_t)length});
+        g_array_append_val(messages, message);
+    }
+    free(line);
+    return messages;
+}
+
+static void print_changes(const Batch *batch, const Refusal *refusals)
+{
+    g_autoptr(GString) line = g_string_new(NULL);
+    for (guint i = 0; i < batch->items->len; i++) {
+        const Item *item = &g_array_index(batch->items, Item, i);
+        Change change = {0};
+        for (const Single *single = item->singles; single < item->singles + item->single_count;
+             single++)
+            if (single->step && !refusals[single->message.offset].reason)
+                change_add(batch->plan, &change, single->step, &single->message);
+        if (change.first) {
+            change_describe(g_string_truncate(line, 0), batch->plan, item->key, &change);
+            puts(line->str);
+        }
+        change_clear(batch->plan, &change);
+    }
+}
+
+static void print_refusal(int64_t line_number, const Refusal *refusal)
+{
+    g_autoptr(GString) reason = g_string_new(NULL);
+    json_append_string(reason, refusal->reason, strlen(refusal->reason));
+    printf("{\"line\": %s, \"refused\": %s, \"sqlstate\": \"%s\"}\n", db_digits(line_number).text,
+           reason->str, refusal->sqlstate);
+}
+
+static void note_ignored(void *context G_GNUC_UNUSED, const char *name)
+{
+    log_line(LOG_NOTICE, "field \"%s\" feeds no column and is ignored", name);
+}
+
+static int preview(Db *db, const Target *target, const GArray *messages)
+{
+    const Message *all = (const Message *)messages->data;
+    g_autoptr(Batch) batch =
+        batch_from_messages(target->plan, all, messages->len, 0, (NameListener){note_ignored});
+    g_autoptr(Store) reader = store_new(db, target, NULL);
+    DryStore dry = {
+        {dry_read, dry_write, dry_commit, dry_roll_back}, reader, g_new0(Refusal, messages->len)};
+    batch->lock = LOCK_NONE;
+    batch_write(batch, &dry.store, NULL);
+
+    const Tally *tally = &batch->tally;
+    bool is_done = batch->result == BATCH_OK;
+    if (is_done)
+        print_changes(batch, dry.refusals);
+    for (guint i = 0; i < messages->len; i++) {
+        if (is_done && dry.refusals[i].reason)
+            print_refusal(all[i].offset, &dry.refusals[i]);
+        refusal_clear(&dry.refusals[i]);
+    }
+    g_free(dry.refusals);
+    fflush(stdout);
+    if (is_done)
+        log_line(LOG_INFO, "%u events: %zu applied in %zu row writes, %zu refused, %zu skipped",
+                 messages->len, (size_t)tally->applied, (size_t)tally->rows_written,
+                 (size_t)tally->dead_letters,
+                 (size_t)(messages->len - tally->applied - tally->dead_letters));
+    else
+        log_line(LOG_ERR, "%s", batch->failure.reason);
+    return is_done ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+int command_preview(const Arguments *arguments, const Settings *settings)
+{
+    const PipelineSettings *pipeline = command_pipeline(arguments, settings);
+    if (!pipeline)
+        return EXIT_USAGE;
+    if (!pipeline->topic)
+        return command_misused("pipeline %s has no topic, and so no events", pipeline->name);
+    g_autoptr(Db) db = db_new(&settings->database, "coalesced preview", NULL);
+    g_autoptr(GPtrArray) problems = problems_new();
+    g_autoptr(GError) error = NULL;
+    g_autoptr(Target) target = target_load(db, pipeline, problems, &error);
+    if (!target)
+        return command_failed(error);
+
+    const char *file = arguments->words[0];
+    FILE *input = file && !g_str_equal(file, "-") ? fopen(file, "re") : stdin;
+    g_autoptr(GArray) messages = input ? read_lines(input) : NULL;
+    bool is_read = input && !ferror(input);
+    if (!is_read)
+        log_line(LOG_ERR, "cannot read %s: %s", file ? file : "the input", g_strerror(errno));
+    if (input)
+        fclose(input);
+    return is_read ? preview(db, target, messages) : EXIT_FAILURE;
+}

@@ -1,0 +1,28 @@
+/* librdkafka handles, configured from the settings. */
+#pragma once
+
+#include "daemon/fault.h"
+#include "daemon/settings/settings.h"
+
+#include <librdkafka/rdkafka.h>
+
+typedef rd_kafka_topic_partition_list_t PartitionList;
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(PartitionList, rd_kafka_topic_partition_list_destroy)
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(rd_kafka_event_t, rd_kafka_event_destroy)
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(rd_kafka_queue_t, rd_kafka_queue_destroy)
+
+/* What is wrong with a user's "name=value", or NULL. It never repeats a secret. */
+char *kafka_check_property(const char *property);
+
+/* Each list holds "name=value" and ends with NULL. The user's properties override `tuning`,
+ * and `fixed` overrides those. `events` are RD_KAFKA_EVENT_ flags. */
+rd_kafka_t *kafka_consumer_new(const KafkaSettings *settings, const char *const *tuning,
+                               const char *const *fixed, int events, GError **error);
+
+/* Makes the queue ring an eventfd when it stops being empty. */
+void kafka_ring_on_arrival(rd_kafka_queue_t *queue, int fd);
+
+/* Sets an outage that says what failed, with the client's latest complaint, which is usually the
+ * cause. Returns false. */
+bool kafka_fail(GError **error, const char *doing, const char *cause);

@@ -1,0 +1,108 @@
+#include "daemon/kafka/fetcher.h"
+
+enum {
+    MESSAGES_PER_READ = 1024,
+    MESSAGE_OVERHEAD_BYTES = 512, /* which librdkafka's own limit in bytes leaves out */
+    /* A reply is unpacked whole, and small compressed messages can grow this much. */
+    REPLY_GROWTH = 64,
+    SMALLEST_REPLY_BYTES = 16 << 10,
+    LARGEST_REPLY_BYTES = 1 << 20,
+    MOST_PREFETCHED_MESSAGES = 32768,
+};
+
+struct Fetcher {
+    rd_kafka_t *client;
+    rd_kafka_queue_t *arrivals;
+    rd_kafka_message_t *messages[MESSAGES_PER_READ];
+};
+
+static GStrv tune(FetchPurpose purpose, size_t memory_bytes)
+{
+    size_t reply = CLAMP(memory_bytes / REPLY_GROWTH, SMALLEST_REPLY_BYTES, LARGEST_REPLY_BYTES);
+    size_t messages = CLAMP(memory_bytes / 4 / MESSAGE_OVERHEAD_BYTES, 1, MOST_PREFETCHED_MESSAGES);
+    g_autofree char *text = g_strdup_printf(
+        "fetch.max.bytes=%zu max.partition.fetch.bytes=%zu message.max.bytes=%zu "
+        "queued.min.messages=%zu queued.max.messages.kbytes=%zu fetch.queue.backoff.ms=1 "
+        "fetch.wait.max.ms=%d",
+        reply, reply, reply, messages, reply * 8 / 1024, purpose == FETCH_AGAIN ? 10 : 500);
+    return g_strsplit(text, " ", -1);
+}
+
+Fetcher *fetcher_new(const PipelineSettings *pipeline, FetchPurpose purpose, size_t memory_bytes,
+                     const Bell *wake, GError **error)
+{
+    g_auto(GStrv) tuning = tune(purpose, memory_bytes);
+    /* librdkafka wants a group for assign(), but does not join it. */
+    g_autofree char *group = g_strconcat("group.id=", pipeline->group, NULL);
+    const char *const fixed[] = {
+        group,
+        "isolation.level=read_committed",
+        "enable.partition.eof=true",
+        "check.crcs=true",
+        purpose == FETCH_AGAIN ? "auto.offset.reset=earliest" : "auto.offset.reset=error",
+        NULL,
+    };
+    rd_kafka_t *client = kafka_consumer_new(&pipeline->settings->kafka, (const char *const *)tuning,
+                                            fixed, 0, error);
+    if (!client)
+        return NULL;
+    Fetcher *fetcher = g_new(Fetcher, 1);
+    fetcher->client = client;
+    fetcher->arrivals = rd_kafka_queue_get_consumer(client);
+    kafka_ring_on_arrival(fetcher->arrivals, wake->fd);
+    return fetcher;
+}
+
+void fetcher_free(Fetcher *fetcher)
+{
+    if (!fetcher)
+        return;
+    rd_kafka_queue_io_event_enable(fetcher->arrivals, -1, NULL, 0);
+    rd_kafka_queue_destroy(fetcher->arrivals);
+    rd_kafka_destroy_flags(fetcher->client, RD_KAFKA_DESTROY_F_NO_CONSUMER_CLOSE);
+    g_free(fetcher);
+}
+
+bool fetcher_start(Fetcher *fetcher, const PartitionList *positions, GError **error)
+{
+    rd_kafka_resp_err_t code = rd_kafka_assign(fetcher->client, positions);
+    return !code || kafka_fail(error, "start reading", rd_kafka_err2str(code));
+}
+
+/* The client may already have moved past what it could not read, so any error ends the reading. */
+static bool hand_over(const rd_kafka_message_t *record, const FetchHandler *handler, GError **error)
+{
+    if (record->err == RD_KAFKA_RESP_ERR__PARTITION_EOF) {
+        handler->end(handler->context, record->partition, record->offset);
+        return true;
+    }
+    if (record->err) {
+        g_autofree char *doing = g_strdup_printf("read partition %d", record->partition);
+        return kafka_fail(error, doing, rd_kafka_message_errstr(record));
+    }
+    Message message = {
+        .partition = record->partition,
+        .leader_epoch = rd_kafka_message_leader_epoch(record),
+        .offset = record->offset,
+        .timestamp_ms = rd_kafka_message_timestamp(record, NULL),
+        .key = record->key,
+        .key_length = record->key_len,
+        .value = record->payload,
+        .value_length = record->len,
+    };
+    handler->message(handler->context, &message);
+    return true;
+}
+
+ssize_t fetcher_read(Fetcher *fetcher, const FetchHandler *handler, GError **error)
+{
+    ssize_t count =
+        rd_kafka_consume_batch_queue(fetcher->arrivals, 0, fetcher->messages, MESSAGES_PER_READ);
+    bool is_sound =
+        count >= 0 || kafka_fail(error, "read", rd_kafka_err2str(rd_kafka_last_error()));
+    for (ssize_t i = 0; i < count; i++) {
+        is_sound = is_sound && hand_over(fetcher->messages[i], handler, error);
+        rd_kafka_message_destroy(fetcher->messages[i]);
+    }
+    return is_sound ? count : -1;
+}

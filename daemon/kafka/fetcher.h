@@ -1,0 +1,34 @@
+/* Reads chosen partitions from chosen offsets. When it is not asked, it stops fetching by itself.
+ * One thread at a time. */
+#pragma once
+
+#include "daemon/bell.h"
+#include "daemon/kafka/client.h"
+#include "lib/event/message.h"
+
+typedef struct Fetcher Fetcher;
+
+typedef enum {
+    FETCH_ONWARDS, /* follows the log; an offset outside it is an error */
+    FETCH_AGAIN,   /* reads short stretches; an offset that has left the log moves to its start */
+} FetchPurpose;
+
+typedef struct {
+    /* The message's bytes last until this returns. */
+    void (*message)(void *context, const Message *message);
+    /* There is nothing more below `offset`, which for now is the partition's end. */
+    void (*end)(void *context, int32_t partition, int64_t offset);
+    void *context;
+} FetchHandler;
+
+/* Holds about `memory_bytes` of prefetched messages, and rings `wake` when some arrive. */
+Fetcher *fetcher_new(const PipelineSettings *pipeline, FetchPurpose purpose, size_t memory_bytes,
+                     const Bell *wake, GError **error);
+void fetcher_free(Fetcher *fetcher);
+
+/* Forgets what was being read. NULL reads nothing. */
+bool fetcher_start(Fetcher *fetcher, const PartitionList *positions, GError **error);
+
+/* Hands over some of what has arrived, without waiting, and returns how much. The bell rings
+ * again only after that was 0. After -1, nothing more can be trusted. */
+ssize_t fetcher_read(Fetcher *fetcher, const FetchHandler *handler, GError **error);

@@ -1,0 +1,308 @@
+#include "daemon/postgres/db.h"
+
+#include <poll.h>
+#include <string.h>
+
+/* The server's own timeout should come first, since it says more. */
+#define SILENCE_MARGIN_US (2 * G_TIME_SPAN_SECOND)
+/* How long a frozen process of ours can keep its locks. */
+#define LONGEST_IDLE_US (10 * G_TIME_SPAN_SECOND)
+
+struct Db {
+    const DatabaseSettings *settings;
+    char *label;
+    const Bell *cancel;
+    PGconn *connection;
+    char *trouble; /* why there is no connection */
+    bool in_transaction;
+    guint queued;
+    GPtrArray *results; /* of the last sync */
+    PGresult *failure;
+};
+
+bool db_is_valid_url(const char *url)
+{
+    PQconninfoOption *options = PQconninfoParse(url, NULL);
+    bool is_valid = options != NULL;
+    /* A password with a bare "@" or "/" spills into these, and from there into messages. */
+    for (const PQconninfoOption *option = options; option && option->keyword; option++) {
+        const char *value = option->val ? option->val : "";
+        if (g_str_equal(option->keyword, "host"))
+            is_valid &= !*value || *value == '/' || !strchr(value + 1, '@');
+        if (g_str_equal(option->keyword, "port"))
+            is_valid &= !value[strspn(value, G_CSET_DIGITS ",")];
+    }
+    PQconninfoFree(options);
+    return is_valid;
+}
+
+static void result_free(gpointer result)
+{
+    PQclear(result);
+}
+
+Db *db_new(const DatabaseSettings *settings, const char *label, const Bell *cancel)
+{
+    Db *db = g_new0(Db, 1);
+    db->settings = settings;
+    db->label = g_strdup(label);
+    db->cancel = cancel;
+    db->results = g_ptr_array_new_with_free_func(result_free);
+    return db;
+}
+
+void db_disconnect(Db *db)
+{
+    g_clear_pointer(&db->connection, PQfinish);
+    db->in_transaction = false;
+}
+
+void db_free(Db *db)
+{
+    if (!db)
+        return;
+    db_disconnect(db);
+    g_ptr_array_unref(db->results);
+    PQclear(db->failure);
+    g_free(db->trouble);
+    g_free(db->label);
+    g_free(db);
+}
+
+/* Drops the connection. Only db_begin() makes a new one, so no statement can run outside the
+ * transaction that it was meant for. */
+static void give_up(Db *db, const char *why)
+{
+    g_auto(GStrv) words = g_regex_split_simple("\\s+", why, G_REGEX_RAW, 0);
+    g_free(db->trouble);
+    db->trouble = g_strstrip(g_strjoinv(" ", words));
+    db_disconnect(db);
+}
+
+static void ignore_notice(void *context G_GNUC_UNUSED, const char *message G_GNUC_UNUSED)
+{
+}
+
+static void connect_now(Db *db)
+{
+    /* The URL overrides what stands before it. */
+    const char *const options[][2] = {
+        {"connect_timeout", "5"},
+        {"keepalives_idle", "15"},
+        {"keepalives_interval", "5"},
+        {"keepalives_count", "3"},
+        {"target_session_attrs", "read-write"},
+        {"fallback_application_name", "coalesced"},
+        {"dbname", db->settings->url},
+        {"password", db->settings->password},
+        {"client_encoding", "UTF8"},
+    };
+    const char *names[G_N_ELEMENTS(options) + 1] = {0};
+    const char *values[G_N_ELEMENTS(options) + 1] = {0};
+    for (size_t i = 0; i < G_N_ELEMENTS(options); i++) {
+        names[i] = options[i][0];
+        values[i] = options[i][1];
+    }
+    db->connection = PQconnectdbParams(names, values, true);
+    if (PQstatus(db->connection) != CONNECTION_OK || PQsetnonblocking(db->connection, true) != 0 ||
+        !PQenterPipelineMode(db->connection))
+        give_up(db, PQerrorMessage(db->connection));
+    else
+        PQsetNoticeProcessor(db->connection, ignore_notice, NULL);
+}
+
+static Ticket enqueue(Db *db, const char *sql, const Params *params, bool binary, bool only_parse)
+{
+    g_autofree char *text = sql_in_schema(sql, db->settings);
+    if (db->connection && !params_send(params, db->connection, text, binary, only_parse))
+        give_up(db, PQerrorMessage(db->connection));
+    return db->queued++;
+}
+
+static Ticket enqueue_text(Db *db, const char *sql, va_list arguments)
+{
+    g_autoptr(Params) params = params_new();
+    for (const char *text = NULL; (text = va_arg(arguments, const char *));)
+        params_add_text(params, 0, text);
+    return enqueue(db, sql, params, false, false);
+}
+
+Ticket db_send(Db *db, const char *sql, const Params *params)
+{
+    return enqueue(db, sql, params, true, false);
+}
+
+Ticket db_send_text(Db *db, const char *sql, ...)
+{
+    va_list arguments;
+    va_start(arguments, sql);
+    Ticket ticket = enqueue_text(db, sql, arguments);
+    va_end(arguments);
+    return ticket;
+}
+
+void db_send_for_parsing(Db *db, const char *sql, const Params *params)
+{
+    enqueue(db, sql, params, false, true);
+}
+
+/* Sends and receives until a result can be taken, or gives up. */
+static void await_result(Db *db)
+{
+    int64_t limit_us = db->settings->timeout_us + SILENCE_MARGIN_US;
+    int64_t deadline_us = g_get_monotonic_time() + limit_us;
+    while (db->connection && PQisBusy(db->connection)) {
+        int unsent = PQflush(db->connection);
+        if (unsent >= 0 && !PQisBusy(db->connection))
+            return;
+        bell_wait(db->cancel, PQsocket(db->connection), unsent ? POLLIN | POLLOUT : POLLIN,
+                  unsent < 0 ? 0 : deadline_us);
+        if (unsent < 0 || !PQconsumeInput(db->connection)) {
+            give_up(db, PQerrorMessage(db->connection));
+        } else if (bell_is_rung(db->cancel)) {
+            give_up(db, "stopping");
+        } else if (PQisBusy(db->connection) && g_get_monotonic_time() >= deadline_us) {
+            g_autofree char *why =
+                g_strdup_printf("no answer for %d s", (int)(limit_us / G_TIME_SPAN_SECOND));
+            give_up(db, why);
+        }
+    }
+}
+
+/* Takes results up to the pipeline's sync point. */
+static void collect(Db *db)
+{
+    for (await_result(db); db->connection; await_result(db)) {
+        PGresult *result = PQgetResult(db->connection);
+        ExecStatusType status = PQresultStatus(result);
+        if (PQstatus(db->connection) != CONNECTION_OK)
+            give_up(db, PQerrorMessage(db->connection));
+        else if (status == PGRES_COPY_IN || status == PGRES_COPY_OUT)
+            give_up(db, "COPY cannot be used here");
+        if (!result)
+            continue;
+        if (status == PGRES_FATAL_ERROR && !db->failure &&
+            PQresultErrorField(result, PG_DIAG_SQLSTATE))
+            db->failure = result;
+        else
+            g_ptr_array_add(db->results, result);
+        if (status == PGRES_PIPELINE_SYNC)
+            return;
+    }
+}
+
+bool db_sync(Db *db, GError **error)
+{
+    g_ptr_array_set_size(db->results, 0);
+    g_clear_pointer(&db->failure, PQclear);
+    guint expected = db->queued + 1;
+    db->queued = 0;
+    if (db->connection && !PQpipelineSync(db->connection))
+        give_up(db, PQerrorMessage(db->connection));
+    collect(db);
+
+    if (db->failure) {
+        const char *detail = PQresultErrorField(db->failure, PG_DIAG_MESSAGE_DETAIL);
+        g_set_error(error, FAULT, FAULT_OUTAGE, "PostgreSQL: %s%s%s",
+                    PQresultErrorField(db->failure, PG_DIAG_MESSAGE_PRIMARY), detail ? ": " : "",
+                    detail ? detail : "");
+        if (!db->connection)
+            g_clear_pointer(&db->failure, PQclear);
+        return false;
+    }
+    for (guint i = 0; db->connection && i < expected; i++)
+        if (i >= db->results->len || PQresultStatus(db->results->pdata[i]) == PGRES_FATAL_ERROR)
+            give_up(db, PQerrorMessage(db->connection));
+    return db->connection || FAIL(error, FAULT_OUTAGE, "PostgreSQL: %s", db->trouble);
+}
+
+const PGresult *db_result(const Db *db, Ticket ticket)
+{
+    return db->results->pdata[ticket];
+}
+
+PGresult *db_take_result(Db *db, Ticket ticket)
+{
+    return g_steal_pointer(&db->results->pdata[ticket]);
+}
+
+const PGresult *db_failure(const Db *db)
+{
+    return db->failure;
+}
+
+PGresult *db_query(Db *db, GError **error, const char *sql, ...)
+{
+    va_list arguments;
+    va_start(arguments, sql);
+    Ticket ticket = enqueue_text(db, sql, arguments);
+    va_end(arguments);
+    return db_sync(db, error) ? db_take_result(db, ticket) : NULL;
+}
+
+void db_begin(Db *db)
+{
+    db_roll_back(db);
+    db->queued = 0;
+    if (bell_is_rung(db->cancel))
+        give_up(db, "stopping");
+    else if (!db->connection)
+        connect_now(db);
+    db->in_transaction = db->connection != NULL;
+
+    /* With row security off, a policy that hides rows is an error instead of a missing row.
+     * A commit that a crash could undo would go unnoticed behind a pooler. */
+    int64_t timeout_us = db->settings->timeout_us;
+    db_send_text(db, "BEGIN ISOLATION LEVEL READ COMMITTED", NULL);
+    db_send_text(db,
+                 "SELECT set_config('statement_timeout', $1, true), "
+                 "set_config('lock_timeout', '0', true), "
+                 "set_config('idle_in_transaction_session_timeout', $2, true), "
+                 "set_config('application_name', $3, true), set_config('jit', 'off', true), "
+                 "set_config('row_security', 'off', true), "
+                 "set_config('extra_float_digits', '1', true), set_config('synchronous_commit', "
+                 "replace(current_setting('synchronous_commit'), 'off', 'local'), true)",
+                 db_digits(timeout_us / 1000).text,
+                 db_digits(MIN(timeout_us, LONGEST_IDLE_US) / 1000).text, db->label, NULL);
+}
+
+void db_limit_lock_wait(Db *db, int milliseconds)
+{
+    g_autofree char *sql = g_strdup_printf("SET LOCAL lock_timeout = %d", milliseconds);
+    db_send(db, sql, NULL);
+}
+
+void db_lock_name(Db *db, const char *name)
+{
+    db_send_text(db, "SELECT pg_advisory_xact_lock(hashtextextended($1 || ' ' || $2, 0))",
+                 db->settings->schema, name, NULL);
+}
+
+bool db_commit(Db *db, GError **error)
+{
+    Ticket ticket = db_send(db, "COMMIT", NULL);
+    if (!db_sync(db, error))
+        return false;
+    db->in_transaction = false;
+    /* COMMIT of a transaction that has failed succeeds too, with another tag. */
+    return g_str_equal(PQcmdStatus(db->results->pdata[ticket]), "COMMIT") ||
+           FAIL(error, FAULT_OUTAGE, "PostgreSQL: the transaction was rolled back");
+}
+
+void db_roll_back(Db *db)
+{
+    if (!db->in_transaction)
+        return;
+    db->in_transaction = false;
+    PGresult *cause = g_steal_pointer(&db->failure);
+    db_send(db, "ROLLBACK", NULL);
+    if (!db_sync(db, NULL))
+        give_up(db, "a rollback failed");
+    PQclear(db->failure);
+    db->failure = cause;
+}
+
+bool db_speaks_unicode(const Db *db)
+{
+    return g_strcmp0(PQparameterStatus(db->connection, "server_encoding"), "UTF8") == 0;
+}

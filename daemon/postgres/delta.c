@@ -1,0 +1,184 @@
+#include "daemon/postgres/delta.h"
+
+#include "daemon/postgres/rows.h"
+
+#define VIEW_MARK "Rows plus their deltas; kept by coalesced. "
+
+const Type *delta_type(const PlanColumn *column)
+{
+    static const Type wide[] = {
+        [TYPE_INTEGER] = {TYPE_INTEGER, "bigint", "bigint", 20, 1016, .width = 8},
+        [TYPE_NUMERIC] = {TYPE_NUMERIC, "numeric", "numeric"},
+        [TYPE_FLOAT] = {TYPE_FLOAT, "double precision", "double precision", 701, 1022, .width = 8},
+    };
+    return rule_sums(column->rule) ? &wide[column->type->kind] : column->type;
+}
+
+/* The row's columns are the full name, and whether something else than ours has it. */
+static PGresult *resolve(Db *db, const Target *target, const char *given, const char *suffix,
+                         GError **error)
+{
+    g_autofree char *schema = sql_identifier(target->catalog->schema);
+    g_autofree char *bare = g_strconcat(target->catalog->name, suffix, NULL);
+    g_autofree char *quoted = sql_identifier(bare);
+    g_autofree char *beside = g_strconcat(schema, ".", quoted, NULL);
+    return db_query(
+        db, error,
+        "SELECT name, c.oid IS NOT NULL AND (c.oid = $3::regclass OR NOT CASE $2 "
+        "  WHEN '_live' THEN starts_with(coalesce(obj_description(c.oid, 'pg_class'), ''), $4) "
+        "  ELSE EXISTS (SELECT FROM pg_attribute WHERE attrelid = c.oid AND attname = 'delta_id') "
+        "  END) "
+        "FROM parse_ident($1) part, format('%I.%I', "
+        "  coalesce(part[cardinality(part) - 1], current_schema(), 'public'), "
+        "  part[cardinality(part)]) name LEFT JOIN pg_class c ON c.oid = to_regclass(name)",
+        given ? given : beside, suffix, target->catalog->table->name, VIEW_MARK, NULL);
+}
+
+bool delta_resolve_names(Db *db, Target *target, GPtrArray *problems, GError **error)
+{
+    const DeltaSettings *settings = &target->pipeline->delta;
+    const struct {
+        const char *setting;
+        const char *given;
+        const char *suffix;
+        char **name;
+    } relations[] = {
+        {"delta.table", settings->table, "_delta", &target->delta_table},
+        {"delta.view", settings->view, "_live", &target->delta_view},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(relations); i++) {
+        g_autoptr(PGresult) found =
+            resolve(db, target, relations[i].given, relations[i].suffix, error);
+        if (!found)
+            return false;
+        *relations[i].name = g_strdup(db_text(found, 0, 0));
+        if (db_flag(found, 0, 1))
+            problems_add(problems, true, relations[i].setting,
+                         "%s exists and was not made by coalesced; choose another name",
+                         *relations[i].name);
+    }
+    return true;
+}
+
+static char *aggregate(const PlanColumn *column, const char *name)
+{
+    g_autofree char *start =
+        rows_cast(column->default_sql ? column->default_sql : "NULL", column->type);
+    if (!rule_sums(column->rule))
+        return g_strdup_printf("coalesce(%s(%s), CASE WHEN NOT bool_or(\"is row\") THEN %s END)",
+                               rule_name(column->rule), name, start);
+    return g_strdup_printf("CASE WHEN bool_or(\"is row\") THEN sum(%s) "
+                           "ELSE coalesce(sum(%s), 0) + coalesce(%s, 0) END",
+                           name, name, start);
+}
+
+/* One statement sees a delta either in its table or folded into the row, never in both. */
+static char *view_query(const Target *target)
+{
+    const Plan *plan = target->fold_plan;
+    g_autoptr(GString) shown = g_string_new(NULL);
+    g_autoptr(GString) read = g_string_new(NULL);
+    g_autoptr(GString) key = g_string_new(NULL);
+    for (size_t i = 0; i < plan->column_count; i++) {
+        const PlanColumn *column = &plan->columns[i];
+        const char *type = delta_type(column)->display;
+        g_autofree char *name = sql_identifier(column->column->name);
+        g_string_append_printf(read, ", %s::%s", name, type);
+        if (i < plan->key_count) {
+            g_string_append_printf(key, "%s%s", i ? ", " : "", name);
+        } else {
+            g_autofree char *value = aggregate(column, name);
+            g_string_append_printf(shown, ",\n    (%s)::%s AS %s", value, type, name);
+        }
+    }
+    return g_strdup_printf("SELECT %s%s\nFROM (SELECT true AS \"is row\"%s FROM %s\n"
+                           "    UNION ALL SELECT false%s FROM %s) parts\nGROUP BY %s%s",
+                           key->str, shown->str, read->str, plan->table->name, read->str,
+                           target->delta_table, key->str,
+                           plan->missing == MISSING_INSERT ? "" : " HAVING bool_or(\"is row\")");
+}
+
+/* The view's comment says which definition it has. */
+static char *view_comment(const Target *target)
+{
+    g_autofree char *query = view_query(target);
+    g_autofree char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA256, query, -1);
+    return g_strdup_printf(VIEW_MARK "%.16s", digest);
+}
+
+static void add_table_ddl(GStrvBuilder *ddl, const Target *target)
+{
+    const Plan *plan = target->fold_plan;
+    g_autoptr(GString) create = g_string_new(NULL);
+    g_autoptr(GString) key = g_string_new(NULL);
+    g_autoptr(GString) alter = g_string_new(NULL);
+    g_string_printf(create, "CREATE TABLE IF NOT EXISTS %s (\n", target->delta_table);
+    for (size_t i = 0; i < plan->column_count; i++) {
+        g_autofree char *name = sql_identifier(plan->columns[i].column->name);
+        const char *type = delta_type(&plan->columns[i])->display;
+        g_string_append_printf(create, "    %s %s,\n", name, type);
+        if (i < plan->key_count)
+            g_string_append_printf(key, "%s, ", name);
+        else
+            g_string_append_printf(alter, "%s\n    ADD IF NOT EXISTS %s %s", alter->len ? "," : "",
+                                   name, type);
+    }
+    g_string_append_printf(create,
+                           "    delta_id bigint GENERATED ALWAYS AS IDENTITY,\n"
+                           "    delta_at timestamptz NOT NULL DEFAULT now(),\n"
+                           "    PRIMARY KEY (%sdelta_id)\n)",
+                           key->str);
+    g_strv_builder_add(ddl, create->str);
+    g_autofree char *extend = g_strconcat("ALTER TABLE ", target->delta_table, alter->str, NULL);
+    if (alter->len)
+        g_strv_builder_add(ddl, extend);
+}
+
+GStrv delta_ddl(const Target *target)
+{
+    g_autoptr(GStrvBuilder) ddl = g_strv_builder_new();
+    add_table_ddl(ddl, target);
+
+    /* Replacing keeps the view's grants, but cannot reorder or remove columns. */
+    const char *view = target->delta_view;
+    g_autofree char *query = view_query(target);
+    g_autofree char *replace = g_strdup_printf(
+        "DO $coalesced$ BEGIN\nCREATE OR REPLACE VIEW %s AS\n%s;\n"
+        "EXCEPTION WHEN invalid_table_definition THEN\nDROP VIEW %s;\nCREATE VIEW %s AS\n%s;\n"
+        "END $coalesced$",
+        view, query, view, view, query);
+    g_autofree char *comment = view_comment(target);
+    g_autofree char *mark = g_strdup_printf("COMMENT ON VIEW %s IS '%s'", view, comment);
+    g_strv_builder_add_many(ddl, replace, mark, NULL);
+    return g_strv_builder_end(ddl);
+}
+
+bool delta_is_current(Db *db, const Target *target, bool *is_current, GError **error)
+{
+    g_autofree char *comment = view_comment(target);
+    g_autoptr(PGresult) found =
+        db_query(db, error, "SELECT obj_description(to_regclass($1), 'pg_class') = $2",
+                 target->delta_view, comment, NULL);
+    *is_current = found && db_flag(found, 0, 0);
+    return found != NULL;
+}
+
+bool delta_ensure(Db *db, const Target *target, GError **error)
+{
+    bool is_current = false;
+    db_begin(db);
+    db_lock_name(db, "");
+    if (!delta_is_current(db, target, &is_current, error))
+        return false;
+    g_auto(GStrv) ddl = is_current ? NULL : delta_ddl(target);
+    for (GStrv statement = ddl; statement && *statement; statement++)
+        db_send(db, *statement, NULL);
+    if (db_commit(db, error))
+        return true;
+    if (db_failure(db))
+        g_prefix_error(error,
+                       "cannot set up %s; an administrator can run what "
+                       "`coalesced schema --role ROLE` prints: ",
+                       target->delta_table);
+    return false;
+}

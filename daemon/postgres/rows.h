@@ -1,0 +1,49 @@
+/* The statements that read and write the target's rows, each for a whole transaction at once.
+ * Each function fills in `params`, which starts empty, and returns SQL for the caller to free. */
+#pragma once
+
+#include "daemon/postgres/ids.h"
+#include "daemon/postgres/target.h"
+#include "lib/write/store.h"
+
+/* The rows of a transaction that one statement is about. */
+typedef struct {
+    const Target *target;
+    const Plan *plan;
+    GPtrArray *rows;
+} Selection;
+
+/* rows_read.c */
+
+/* Gives the number of each row whose lock was not had. Under LOCK_WAIT it waits instead. */
+char *rows_advisory_lock_sql(const Target *target, const Transaction *transaction, Params *params);
+
+char *rows_read_sql(const Target *target, const Transaction *transaction, Params *params);
+bool rows_take_read(Transaction *transaction, const PGresult *result);
+
+/* NULL if the plan needs no defaults. */
+char *rows_defaults_sql(const Plan *plan);
+bool rows_take_defaults(Transaction *transaction, const PGresult *result);
+
+/* rows_write.c: deletes and updates touch only rows that are as they were read. */
+
+char *rows_delete_sql(const Selection *selection, Params *params);
+char *rows_update_sql(const Selection *selection, Params *params);
+char *rows_count_unchanged_sql(const Selection *selection, Params *params);
+
+/* Into the delta table if the plan is blind. `ids` is used if the plan has an id column. */
+char *rows_insert_sql(const Selection *selection, IdPool *ids, Params *params);
+
+/* One array per key column, of the rows that are marked. */
+void rows_add_refresh_keys(const Transaction *transaction, Params *params);
+
+/* rows.c */
+
+/* An expression as a value of the type. The cast has no length, so it cannot cut. */
+char *rows_cast(const char *expression, const Type *type);
+
+/* Adds each row's value of a key column, and returns the expression that gives it. */
+char *rows_add_key(const Selection *selection, size_t column, Params *params);
+
+/* Adds all key columns, and returns the condition that joins `t` to them. */
+char *rows_add_key_match(const Selection *selection, Params *params);

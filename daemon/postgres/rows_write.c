@@ -1,0 +1,194 @@
+#include "daemon/postgres/rows.h"
+
+#include "daemon/postgres/delta.h"
+#include "lib/value/array.h"
+
+static const Row *row_at(const Selection *selection, guint index)
+{
+    return selection->rows->pdata[index];
+}
+
+/* The condition that `t` is the very row version that was read. xmin catches writers that leave
+ * the version column alone, and ctid saves a second descent of the index. */
+static char *add_unchanged_match(const Selection *selection, Params *params)
+{
+    guint count = selection->rows->len;
+    GString *match = g_string_new(NULL);
+    if (selection->target->catalog->has_children) {
+        g_autofree char *by_key = rows_add_key_match(selection, params);
+        g_string_append(match, by_key);
+    } else {
+        g_string_printf(match, "t.ctid = u.c%d", params_add_array(params, WIRE_TID, count));
+        for (guint i = 0; i < count; i++)
+            params_put_integer(params, (int64_t)row_at(selection, i)->stamp.address, TID_BYTES);
+    }
+    g_string_append_printf(match, " AND t.xmin = u.c%d", params_add_array(params, WIRE_XID, count));
+    for (guint i = 0; i < count; i++)
+        params_put_integer(params, row_at(selection, i)->stamp.transaction, sizeof(uint32_t));
+
+    const Column *version = selection->plan->version;
+    if (version) {
+        g_autofree char *name = sql_identifier(version->name);
+        g_string_append_printf(match, " AND t.%s IS NOT DISTINCT FROM u.c%d", name,
+                               params_add_values(params, version->type, count));
+        for (guint i = 0; i < count; i++)
+            params_put_value(params, version->type, &row_at(selection, i)->version_read);
+    }
+    return g_string_free(match, false);
+}
+
+static char *match_unchanged(const Selection *selection, const char *verb, const char *joiner,
+                             Params *params)
+{
+    g_autofree char *match = add_unchanged_match(selection, params);
+    g_autofree char *relation = params_relation(params);
+    return g_strdup_printf("%s %s t %s %s WHERE %s", verb, selection->plan->table->name, joiner,
+                           relation, match);
+}
+
+char *rows_delete_sql(const Selection *selection, Params *params)
+{
+    return match_unchanged(selection, "DELETE FROM", "USING", params);
+}
+
+char *rows_count_unchanged_sql(const Selection *selection, Params *params)
+{
+    return match_unchanged(selection, "SELECT count(*) FROM", ",", params);
+}
+
+static char *time_of_write(const Type *type)
+{
+    return rows_cast(type->kind == TYPE_TIMESTAMPTZ ? "statement_timestamp()"
+                                                    : "statement_timestamp() AT TIME ZONE 'UTC'",
+                     type);
+}
+
+/* The expression for a merged column, or NULL if no row writes it. Rows that do not write it get
+ * `otherwise`, which may be NULL. */
+static char *add_column(const Selection *selection, size_t index, const char *otherwise,
+                        Params *params)
+{
+    const PlanColumn *column = &selection->plan->columns[index];
+    if (column->rule == RULE_TOUCH)
+        return time_of_write(column->type);
+    guint count = selection->rows->len;
+    guint writers = 0;
+    for (guint i = 0; i < count; i++)
+        writers += row_at(selection, i)->writes[index] != NULL;
+    if (writers == 0)
+        return NULL;
+
+    const Type *type = selection->plan->is_blind ? delta_type(column) : column->type;
+    int values = params_add_values(params, type, count);
+    for (guint i = 0; i < count; i++)
+        params_put_value(params, type, row_at(selection, i)->writes[index]);
+    if (writers == count || !otherwise)
+        return g_strdup_printf("u.c%d::%s", values, type->sql);
+
+    int flags = params_add_array(params, WIRE_BOOL, count);
+    for (guint i = 0; i < count; i++)
+        params_put_integer(params, row_at(selection, i)->writes[index] != NULL, 1);
+    return g_strdup_printf("CASE WHEN u.c%d THEN u.c%d::%s ELSE %s END", flags, values, type->sql,
+                           otherwise);
+}
+
+static char *add_versions(const Selection *selection, Params *params)
+{
+    const Type *type = selection->plan->version->type;
+    int number = params_add_values(params, type, selection->rows->len);
+    for (guint i = 0; i < selection->rows->len; i++)
+        params_put_integer(params, row_at(selection, i)->version, (size_t)type->width);
+    return g_strdup_printf("u.c%d", number);
+}
+
+/* Columns and what each is set to, as two lists. */
+typedef struct {
+    GString *columns;
+    GString *values;
+} Assignments;
+
+/* Frees `value`, which may be NULL for no assignment. */
+static void assign(Assignments *assignments, const Column *column, char *value)
+{
+    g_autofree char *name = sql_identifier(column->name);
+    const char *separator = assignments->columns->len ? ", " : "";
+    if (value) {
+        g_string_append_printf(assignments->columns, "%s%s", separator, name);
+        g_string_append_printf(assignments->values, "%s%s", separator, value);
+    }
+    g_free(value);
+}
+
+char *rows_update_sql(const Selection *selection, Params *params)
+{
+    const Plan *plan = selection->plan;
+    g_autoptr(GString) columns = g_string_new(NULL);
+    g_autoptr(GString) values = g_string_new(NULL);
+    Assignments assignments = {columns, values};
+    for (size_t i = plan->key_count; i < plan->column_count; i++) {
+        g_autofree char *name = sql_identifier(plan->columns[i].column->name);
+        g_autofree char *as_it_is = g_strconcat("t.", name, NULL);
+        assign(&assignments, plan->columns[i].column, add_column(selection, i, as_it_is, params));
+    }
+    if (plan->version)
+        assign(&assignments, plan->version, add_versions(selection, params));
+
+    g_autofree char *set = g_strdup_printf("SET (%s) = ROW(%s) FROM", columns->str, values->str);
+    return match_unchanged(selection, "UPDATE", set, params);
+}
+
+static char *add_inserted_column(const Selection *selection, size_t index, Params *params)
+{
+    const PlanColumn *column = &selection->plan->columns[index];
+    g_autofree char *fallback =
+        column->default_sql ? rows_cast(column->default_sql, column->type) : NULL;
+    char *value = add_column(selection, index, fallback, params);
+    /* Left out, a column takes its own default. */
+    if (!value && column->default_sql != column->column->default_sql)
+        return g_steal_pointer(&fallback);
+    return value;
+}
+
+char *rows_insert_sql(const Selection *selection, IdPool *ids, Params *params)
+{
+    const Plan *plan = selection->plan;
+    g_autoptr(GString) columns = g_string_new(NULL);
+    g_autoptr(GString) values = g_string_new(NULL);
+    Assignments assignments = {columns, values};
+    for (size_t i = 0; i < plan->column_count; i++)
+        assign(&assignments, plan->columns[i].column,
+               (i < plan->key_count ? rows_add_key : add_inserted_column)(selection, i, params));
+    for (guint i = 0; i < plan->fillers->len; i++) {
+        const Filler *filler = &g_array_index(plan->fillers, Filler, i);
+        assign(&assignments, filler->column, rows_cast(filler->sql, filler->column->type));
+    }
+    if (plan->version)
+        assign(&assignments, plan->version, add_versions(selection, params));
+    if (plan->id_column) {
+        int number = params_add_array(params, WIRE_INT8, selection->rows->len);
+        for (guint i = 0; i < selection->rows->len; i++)
+            params_put_integer(params, id_pool_take(ids), sizeof(int64_t));
+        assign(&assignments, plan->id_column, g_strdup_printf("u.c%d", number));
+    }
+
+    g_autofree char *relation = params_relation(params);
+    return g_strdup_printf("INSERT INTO %s (%s) OVERRIDING SYSTEM VALUE SELECT %s FROM %s",
+                           plan->is_blind ? selection->target->delta_table : plan->table->name,
+                           columns->str, values->str, relation);
+}
+
+void rows_add_refresh_keys(const Transaction *transaction, Params *params)
+{
+    for (size_t i = 0; i < transaction->plan->key_count; i++) {
+        const Type *type = transaction->plan->columns[i].type;
+        g_autoptr(GString) literal = g_string_new("{");
+        for (size_t j = 0; j < transaction->row_count; j++) {
+            if (!transaction->rows[j].inserts)
+                continue;
+            if (literal->len > 1)
+                g_string_append_c(literal, type->delimiter);
+            array_append_element(literal, type, &transaction->rows[j].values[i]);
+        }
+        params_add_text(params, type->array_oid, g_string_append_c(literal, '}')->str);
+    }
+}

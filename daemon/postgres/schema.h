@@ -1,0 +1,18 @@
+/* The daemon's own tables, and the version of their format. */
+#pragma once
+
+#include "daemon/postgres/db.h"
+
+enum {
+    SCHEMA_FORMAT = 1
+};
+
+/* Sets 0 if they do not exist. Fails with FAULT_OPERATOR if a newer release wrote them.
+ * Call it in a transaction. */
+bool schema_read_format(Db *db, const DatabaseSettings *settings, int *format, GError **error);
+
+/* Creates or migrates them, in a transaction of its own. Runs no DDL if they are current. */
+bool schema_ensure(Db *db, const DatabaseSettings *settings, GError **error);
+
+/* Appends the statements that do the same from any earlier format. */
+void schema_write_ddl(GString *out, const DatabaseSettings *settings);

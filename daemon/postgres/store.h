@@ -1,0 +1,33 @@
+/* The engine's Store on PostgreSQL. */
+#pragma once
+
+#include "daemon/postgres/target.h"
+#include "lib/write/batch.h"
+
+/* Where a store's events come from decides how they are marked as finished, and how a dead letter
+ * is kept: checkpoints for Kafka, deletions for deltas and for dead letters that are retried. */
+typedef struct Ledger Ledger;
+
+struct Ledger {
+    /* Queues the statements for the transaction's letters and advances. */
+    void (*send)(Ledger *ledger, Db *db, const Transaction *transaction);
+    /* Sets the advances' claims from their results. */
+    void (*receive)(Ledger *ledger, const Db *db, Transaction *transaction);
+};
+
+/* Borrows all three. Without a ledger the store can only read, and leaves the daemon's own tables
+ * alone. Discard it after any STORE_FAILED. */
+Store *store_new(Db *db, const Target *target, Ledger *ledger);
+void store_free(Store *store);
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Store, store_free)
+
+/* Says why a batch failed. */
+void store_set_error(const Batch *batch, GError **error);
+
+/* Queues the insertion of dead letters. Those of deltas have no position. */
+void store_send_letters(Db *db, const PipelineSettings *pipeline, const GArray *letters,
+                        bool have_positions);
+
+/* Adds the letters' reasons and codes as two arrays. */
+void store_add_reasons(const Db *db, const GArray *letters, Params *params);

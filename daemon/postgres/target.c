@@ -1,0 +1,133 @@
+#include "daemon/postgres/target.h"
+
+#include "daemon/postgres/delta.h"
+#include "daemon/postgres/rows.h"
+#include "daemon/postgres/schema.h"
+
+#include <string.h>
+
+/* Takes the outcome of queued SQL that the user wrote. Returns false only for an outage. */
+static bool judge_sql(Db *db, const char *setting, GPtrArray *problems, GError **error)
+{
+    g_autoptr(GError) failure = NULL;
+    if (db_sync(db, &failure))
+        return true;
+    const char *sqlstate = PQresultErrorField(db_failure(db), PG_DIAG_SQLSTATE);
+    if (!sqlstate || !strchr("234", *sqlstate) || g_str_equal(sqlstate, "42501") ||
+        g_str_has_prefix(sqlstate, "40")) {
+        g_propagate_error(error, g_steal_pointer(&failure));
+        return false;
+    }
+    problems_add(problems, true, setting, "%s", failure->message);
+    db_begin(db);
+    return true;
+}
+
+static bool check_users_sql(Db *db, const Target *target, GPtrArray *problems, GError **error)
+{
+    const PipelineSettings *pipeline = target->pipeline;
+    const GPtrArray *fields = pipeline->spec.fields;
+    for (guint i = 0; fields && i < fields->len; i++) {
+        const FieldSpec *field = fields->pdata[i];
+        if (!field->default_sql)
+            continue;
+        const Column *column = table_find_column(target->catalog->table, field->column);
+        g_autofree char *value = rows_cast(field->default_sql, column->type);
+        g_autofree char *sql = g_strconcat("SELECT ", value, NULL);
+        g_autofree char *setting = g_strdup_printf("fields.%u.default", i);
+        db_send_for_parsing(db, sql, NULL);
+        if (!judge_sql(db, setting, problems, error))
+            return false;
+    }
+
+    g_autoptr(Params) params = params_new();
+    Transaction none = {.plan = target->plan};
+    if (pipeline->advisory_key) {
+        g_autofree char *sql = rows_advisory_lock_sql(target, &none, params);
+        db_send_for_parsing(db, sql, params);
+        return judge_sql(db, "advisory.key", problems, error);
+    }
+    if (pipeline->refresh) {
+        if (pipeline->topic)
+            rows_add_refresh_keys(&none, params);
+        db_send_for_parsing(db, pipeline->refresh, params);
+        return judge_sql(db, "refresh", problems, error);
+    }
+    return true;
+}
+
+static bool make_plans(Db *db, Target *target, GPtrArray *problems, GError **error)
+{
+    const PipelineSettings *pipeline = target->pipeline;
+    g_autoptr(GError) failure = NULL;
+    target->catalog = catalog_load(db, pipeline->table, &failure);
+    if (g_error_matches(failure, FAULT, FAULT_MISMATCH)) {
+        problems_add(problems, true, "table", "%s", failure->message);
+        return true;
+    }
+    if (failure) {
+        g_propagate_error(error, g_steal_pointer(&failure));
+        return false;
+    }
+    /* A statement on a timer needs no key. */
+    if (pipeline->refresh && !pipeline->topic)
+        return check_users_sql(db, target, problems, error);
+
+    const Table *table = target->catalog->table;
+    target->plan = plan_new(&pipeline->spec, table, PLAN_FOR_EVENTS, problems);
+    if (!target->plan)
+        return true;
+    if (pipeline->spec.strategy == STRATEGY_DELTA) {
+        g_autoptr(GPtrArray) told_already = problems_new();
+        target->fold_plan = plan_new(&pipeline->spec, table, PLAN_FOR_DELTAS, told_already);
+        if (!delta_resolve_names(db, target, problems, error))
+            return false;
+    }
+    return check_users_sql(db, target, problems, error);
+}
+
+Target *target_load(Db *db, const PipelineSettings *pipeline, GPtrArray *problems, GError **error)
+{
+    g_autoptr(Target) target = g_new0(Target, 1);
+    target->pipeline = pipeline;
+    db_begin(db);
+    bool was_answered = make_plans(db, target, problems, error);
+    db_roll_back(db);
+    if (!was_answered)
+        return NULL;
+
+    g_autoptr(GString) mistakes = g_string_new(NULL);
+    for (guint i = 0; i < problems->len; i++) {
+        const Problem *problem = problems->pdata[i];
+        g_autofree char *located = settings_locate(pipeline, problem);
+        if (problem->is_fatal)
+            g_string_append_printf(mistakes, "%s%s", mistakes->len ? "; " : "", located);
+    }
+    if (mistakes->len == 0)
+        return g_steal_pointer(&target);
+    g_set_error_literal(error, FAULT, FAULT_MISMATCH, mistakes->str);
+    return NULL;
+}
+
+Target *target_open(Db *db, const PipelineSettings *pipeline, GPtrArray *problems, GError **error)
+{
+    if (!schema_ensure(db, &pipeline->settings->database, error))
+        return NULL;
+    g_autoptr(GPtrArray) unheard = problems_new();
+    g_autoptr(Target) target = target_load(db, pipeline, problems ? problems : unheard, error);
+    if (target && target->fold_plan && !delta_ensure(db, target, error))
+        return NULL;
+    return g_steal_pointer(&target);
+}
+
+void target_free(Target *target)
+{
+    if (!target)
+        return;
+    plan_free(target->plan);
+    plan_free(target->fold_plan);
+    catalog_free(target->catalog);
+    g_free(target->delta_table);
+    g_free(target->delta_view);
+    g_free(target);
+}

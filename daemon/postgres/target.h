@@ -1,0 +1,27 @@
+/* A pipeline's settings bound to its table as it stands now. It never changes, so threads share
+ * it; when the table does change, writes fail as stale and a new target is loaded. */
+#pragma once
+
+#include "daemon/postgres/catalog.h"
+#include "lib/plan/plan.h"
+
+typedef struct {
+    const PipelineSettings *pipeline;
+    Catalog *catalog;
+    Plan *plan;
+    /* Only with strategy delta. The names are as in SQL. */
+    Plan *fold_plan;
+    char *delta_table;
+    char *delta_view;
+} Target;
+
+/* Changes nothing. Adds each mistake in the settings to `problems`, and if any is fatal, fails
+ * with a FAULT_MISMATCH that lists those. */
+Target *target_load(Db *db, const PipelineSettings *pipeline, GPtrArray *problems, GError **error);
+
+/* Also creates the daemon's tables and the pipeline's delta table. `problems` may be NULL. */
+Target *target_open(Db *db, const PipelineSettings *pipeline, GPtrArray *problems, GError **error);
+
+void target_free(Target *target);
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Target, target_free)

@@ -1,0 +1,225 @@
+#include "daemon/run/board.h"
+
+#include "daemon/log.h"
+#include "lib/text.h"
+
+#include <pthread.h>
+#include <string.h>
+
+enum {
+    LONGEST_CAUSE = 2000,
+    MOST_IGNORED_FIELDS = 1000,
+};
+
+const int64_t latency_limits_us[LATENCY_BUCKETS] = {
+    1000, 2500, 5000, 10000, 25000, 50000, 100000, 250000, 1000000, 2500000, 10000000, NEVER};
+
+typedef struct {
+    State state;
+    char *cause;
+    QueueSize queue;
+} Part;
+
+typedef struct {
+    int64_t position; /* plus one, so that zero is "not ours" */
+    int64_t end;
+} Span;
+
+struct Board {
+    pthread_mutex_t mutex;
+    Report totals; /* the name and the counters */
+    Part *parts;
+    size_t part_count;
+    GArray *spans; /* by partition */
+    int64_t stalled_since_ms;
+    GHashTable *ignored_fields;
+};
+
+const char *state_name(State state)
+{
+    return (const char *[]){"running", "starting", "waiting", "stopped"}[state];
+}
+
+static void report_clear(gpointer data)
+{
+    Report *report = data;
+    g_free(report->name);
+    g_free(report->cause);
+}
+
+GArray *reports_new(void)
+{
+    GArray *reports = g_array_new(false, false, sizeof(Report));
+    g_array_set_clear_func(reports, report_clear);
+    return reports;
+}
+
+Board *board_new(const char *name, size_t parts)
+{
+    Board *board = g_new0(Board, 1);
+    pthread_mutex_init(&board->mutex, NULL);
+    board->totals.name = g_strdup(name);
+    board->parts = g_new(Part, parts);
+    board->part_count = parts;
+    for (size_t i = 0; i < parts; i++)
+        board->parts[i] = (Part){STATE_STARTING, .queue.oldest_timestamp_ms = -1};
+    board->spans = g_array_new(false, true, sizeof(Span));
+    board->ignored_fields = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    return board;
+}
+
+void board_free(Board *board)
+{
+    for (size_t i = 0; i < board->part_count; i++)
+        g_free(board->parts[i].cause);
+    g_free(board->parts);
+    g_array_unref(board->spans);
+    g_hash_table_unref(board->ignored_fields);
+    report_clear(&board->totals);
+    pthread_mutex_destroy(&board->mutex);
+    g_free(board);
+}
+
+static const Part *worst_part(const Board *board)
+{
+    const Part *worst = board->parts;
+    for (size_t i = 1; i < board->part_count; i++)
+        if (board->parts[i].state > worst->state)
+            worst = &board->parts[i];
+    return worst;
+}
+
+static int64_t earlier(int64_t left_ms, int64_t right_ms)
+{
+    return left_ms < 0 || right_ms < 0 ? MAX(left_ms, right_ms) : MIN(left_ms, right_ms);
+}
+
+static void log_change(Board *board, State before, const char *cause_before)
+{
+    const char *name = board->totals.name;
+    const Part *now = worst_part(board);
+    if (now->state == STATE_STOPPED && before != STATE_STOPPED)
+        log_line(LOG_ERR, "%s: stopped: %s", name, now->cause);
+    else if (now->state == STATE_WAITING && g_strcmp0(now->cause, cause_before) != 0)
+        log_limited(LOG_WARNING, name, "waiting: %s", now->cause);
+    else if (now->state == STATE_RUNNING && before != STATE_RUNNING)
+        log_limited(LOG_INFO, name, "running");
+}
+
+void board_set_state(Board *board, size_t part, State state, const char *cause)
+{
+    pthread_mutex_lock(&board->mutex);
+    Part *changed = &board->parts[part];
+    if (changed->state != STATE_STOPPED && (state != changed->state || cause)) {
+        State before = worst_part(board)->state;
+        g_autofree char *cause_before = g_strdup(worst_part(board)->cause);
+        GString *printable = g_string_new(NULL);
+        text_append_printable(printable, cause ? cause : "", cause ? strlen(cause) : 0,
+                              LONGEST_CAUSE);
+        g_free(changed->cause);
+        changed->cause = g_string_free(printable, !cause);
+        changed->state = state;
+        if (before < STATE_WAITING)
+            board->stalled_since_ms = g_get_real_time() / 1000;
+        board->stalled_since_ms =
+            earlier(board->stalled_since_ms, changed->queue.oldest_timestamp_ms);
+        log_change(board, before, cause_before);
+    }
+    pthread_mutex_unlock(&board->mutex);
+}
+
+void board_set_queue(Board *board, size_t part, QueueSize queue)
+{
+    pthread_mutex_lock(&board->mutex);
+    board->parts[part].queue = queue;
+    pthread_mutex_unlock(&board->mutex);
+}
+
+void board_count(Board *board, const Tally *tally)
+{
+    pthread_mutex_lock(&board->mutex);
+    tally_add(&board->totals.tally, tally);
+    pthread_mutex_unlock(&board->mutex);
+}
+
+void board_count_restart(Board *board)
+{
+    pthread_mutex_lock(&board->mutex);
+    board->totals.restarts++;
+    pthread_mutex_unlock(&board->mutex);
+}
+
+void board_count_write(Board *board, int64_t duration_us)
+{
+    size_t bucket = 0;
+    while (duration_us > latency_limits_us[bucket])
+        bucket++;
+    pthread_mutex_lock(&board->mutex);
+    board->totals.write_latency.counts[bucket]++;
+    board->totals.write_latency.total_us += duration_us;
+    pthread_mutex_unlock(&board->mutex);
+}
+
+static Span *span_of(Board *board, int32_t partition)
+{
+    if ((guint)partition >= board->spans->len)
+        g_array_set_size(board->spans, (guint)partition + 1);
+    return &g_array_index(board->spans, Span, partition);
+}
+
+void board_set_position(Board *board, int32_t partition, int64_t offset)
+{
+    pthread_mutex_lock(&board->mutex);
+    span_of(board, partition)->position = offset + 1;
+    pthread_mutex_unlock(&board->mutex);
+}
+
+void board_set_ends(Board *board, const int64_t *ends, int32_t partitions)
+{
+    pthread_mutex_lock(&board->mutex);
+    for (int32_t i = 0; i < partitions; i++)
+        span_of(board, i)->end = ends[i];
+    pthread_mutex_unlock(&board->mutex);
+}
+
+void board_note_ignored_field(void *context, const char *name)
+{
+    Board *board = context;
+    pthread_mutex_lock(&board->mutex);
+    if (g_hash_table_size(board->ignored_fields) < MOST_IGNORED_FIELDS &&
+        g_hash_table_add(board->ignored_fields, g_strdup(name)))
+        log_line(LOG_NOTICE, "%s: field \"%s\" feeds no column and is ignored", board->totals.name,
+                 name);
+    pthread_mutex_unlock(&board->mutex);
+}
+
+Report board_read(Board *board)
+{
+    pthread_mutex_lock(&board->mutex);
+    Report report = board->totals;
+    report.name = g_strdup(report.name);
+    report.state = worst_part(board)->state;
+    report.cause = g_strdup(worst_part(board)->cause);
+    int64_t oldest_ms = -1;
+    for (size_t i = 0; i < board->part_count; i++) {
+        const QueueSize *queue = &board->parts[i].queue;
+        report.queue.keys += queue->keys;
+        report.queue.troubled_keys += queue->troubled_keys;
+        report.queue.bytes += queue->bytes;
+        oldest_ms = earlier(oldest_ms, queue->oldest_timestamp_ms);
+    }
+    for (guint i = 0; i < board->spans->len; i++) {
+        const Span *span = &g_array_index(board->spans, Span, i);
+        report.partitions += span->position > 0;
+        if (span->position > 0)
+            report.lag += (uint64_t)MAX(span->end - (span->position - 1), 0);
+    }
+    /* In an outage nothing is queued, but what waits in Kafka goes on ageing. */
+    if (report.state >= STATE_WAITING && report.lag)
+        oldest_ms = earlier(oldest_ms, board->stalled_since_ms);
+    pthread_mutex_unlock(&board->mutex);
+
+    int64_t now_ms = g_get_real_time() / 1000;
+    report.oldest_age_us = oldest_ms < 0 ? 0 : (uint64_t)MAX(now_ms - oldest_ms, 0) * 1000;
+    return report;
+}

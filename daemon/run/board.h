@@ -1,0 +1,64 @@
+/* Where a pipeline's threads post how they are doing, for metrics, status and systemd.
+ * Any thread may call. Changes of state are logged here. */
+#pragma once
+
+#include "lib/engine.h"
+
+typedef enum {
+    STATE_RUNNING,
+    STATE_STARTING,
+    STATE_WAITING, /* for an outage to end */
+    STATE_STOPPED, /* until an operator acts */
+    STATES,
+} State;
+
+const char *state_name(State state);
+
+enum {
+    LATENCY_BUCKETS = 12
+};
+
+extern const int64_t latency_limits_us[LATENCY_BUCKETS];
+
+typedef struct {
+    uint64_t counts[LATENCY_BUCKETS];
+    int64_t total_us;
+} Latency;
+
+typedef struct {
+    char *name;
+    State state;
+    char *cause; /* NULL unless it is waiting or stopped */
+    Tally tally;
+    uint64_t restarts;
+    Latency write_latency;
+    QueueSize queue;
+    uint64_t partitions;
+    uint64_t lag;
+    uint64_t oldest_age_us;
+} Report;
+
+/* An array that frees the Reports in it. */
+GArray *reports_new(void);
+
+typedef struct Board Board;
+
+/* Each of `parts` is a thread with a state of its own. The worst is the pipeline's. */
+Board *board_new(const char *name, size_t parts);
+void board_free(Board *board);
+
+void board_set_state(Board *board, size_t part, State state, const char *cause);
+void board_set_queue(Board *board, size_t part, QueueSize queue);
+
+void board_count(Board *board, const Tally *tally);
+void board_count_restart(Board *board);
+void board_count_write(Board *board, int64_t duration_us);
+
+/* A partition's checkpoint, or -1 once it is not ours. */
+void board_set_position(Board *board, int32_t partition, int64_t offset);
+void board_set_ends(Board *board, const int64_t *ends, int32_t partitions);
+
+/* Logs the name of a field that feeds nothing, once. It fits NameListener. */
+void board_note_ignored_field(void *board, const char *name);
+
+Report board_read(Board *board);

@@ -1,0 +1,330 @@
+#include "daemon/run/session.h"
+
+#include "daemon/kafka/fetcher.h"
+#include "daemon/log.h"
+#include "daemon/run/writers.h"
+
+#include <inttypes.h>
+#include <string.h>
+#include <sys/random.h>
+
+/* With nothing to write, an outage is taken to be over after this long. */
+#define PROBATION_US (2 * G_TIME_SPAN_SECOND)
+/* How long a flush waits for a commit: if keys are on their way, and if all are held up. */
+#define FLUSH_PATIENCE_US (10 * G_TIME_SPAN_SECOND)
+#define HELD_KEY_PATIENCE_US (2 * G_TIME_SPAN_SECOND)
+
+/* Parts of a worker's memory. The rest is for the allocator's slack. */
+#define ENGINE_SHARE(bytes) ((bytes) / 8 * 5)
+#define PREFETCH_SHARE(bytes) ((bytes) / 4)
+#define REREAD_SHARE(bytes) ((bytes) / 16)
+
+struct Session {
+    Owner *owner;
+    Target *target;
+    Engine *engine;
+    Fetcher *fetcher;
+    Writers *writers;
+    GArray *partitions;
+    unsigned log_changes;
+    int64_t now_us;
+    int64_t opened_us;
+    int64_t last_commit_us;
+    int32_t rewritten_partition; /* or -1 */
+    bool is_reading;
+    bool is_proven;
+};
+
+static Target *prepare(Pipeline *pipeline, Db *db, LogExtent *extent, GError **error)
+{
+    g_autoptr(Target) target = pipeline_open_target(pipeline, db, error);
+    if (!target ||
+        !positions_prepare(db, pipeline->cluster, target, POSITIONS_CREATE, extent, error))
+        return NULL;
+
+    int32_t count = extent->topic.partitions;
+    board_set_ends(pipeline->board, extent->ends, count);
+    DrainTarget *ends = g_malloc(sizeof *ends + (size_t)count * sizeof(int64_t));
+    ends->partitions = count;
+    memcpy(ends->ends, extent->ends, (size_t)count * sizeof(int64_t));
+    if (!pipeline->drains ||
+        !atomic_compare_exchange_strong(&pipeline->drain_target, &(DrainTarget *){NULL}, ends))
+        g_free(ends);
+    return g_steal_pointer(&target);
+}
+
+static Db *connect_for(const Owner *owner)
+{
+    return db_new(&owner->pipeline->file->database, "coalesced", &owner->pipeline->stop);
+}
+
+bool session_prepare(Owner *owner, GError **error)
+{
+    g_autoptr(Db) db = connect_for(owner);
+    g_auto(LogExtent) extent = {0};
+    g_autoptr(Target) target = prepare(owner->pipeline, db, &extent, error);
+    return target != NULL;
+}
+
+/* A counter could be issued twice by a standby that missed the first time. */
+static int64_t new_claim(void)
+{
+    uint64_t random = 0;
+    if (getrandom(&random, sizeof random, 0) != sizeof random)
+        g_error("getrandom failed");
+    return (int64_t)(random >> 1 | 1);
+}
+
+/* Reading starts at the witness, if that is earlier, to see that it is still the same record. */
+static int64_t first_to_read(const Checkpoint *checkpoint, int64_t log_start)
+{
+    bool sees_witness = checkpoint->witness_offset >= log_start;
+    return MAX(sees_witness ? MIN(checkpoint->base, checkpoint->witness_offset) : checkpoint->base,
+               log_start);
+}
+
+static bool claim_partitions(Session *session, Db *db, int64_t claim, const LogExtent *extent,
+                             PartitionList *starts, GError **error)
+{
+    const PipelineSettings *settings = session->owner->pipeline->settings;
+    db_begin(db);
+    g_autoptr(GArray) claimed = checkpoints_claim(db, settings->name, session->partitions, claim,
+                                                  session->owner->name, error);
+    for (guint i = 0; claimed && i < claimed->len; i++) {
+        const Checkpoint *checkpoint = &g_array_index(claimed, StoredCheckpoint, i).checkpoint;
+        OffsetSet *finished = checkpoints_read_finished(db, settings->name, checkpoint, error);
+        if (!finished)
+            return false;
+        int64_t needed = offset_set_next_missing(finished, checkpoint->base);
+        engine_add_partition(session->engine, checkpoint, finished);
+        if (checkpoint->partition >= extent->topic.partitions ||
+            needed < extent->starts[checkpoint->partition])
+            return FAIL(error, FAULT_STALE, "the checkpoints changed while being claimed");
+        rd_kafka_topic_partition_list_add(starts, settings->topic, checkpoint->partition)->offset =
+            first_to_read(checkpoint, extent->starts[checkpoint->partition]);
+    }
+    return claimed && db_commit(db, error);
+}
+
+static void post_positions(const Session *session)
+{
+    for (guint i = 0; i < session->partitions->len; i++) {
+        int32_t partition = g_array_index(session->partitions, int32_t, i);
+        board_set_position(session->owner->pipeline->board, partition,
+                           engine_progress(session->engine, partition)->stored.base);
+    }
+}
+
+Session *session_open(Owner *owner, const GArray *partitions, GError **error)
+{
+    Pipeline *pipeline = owner->pipeline;
+    const PipelineSettings *settings = pipeline->settings;
+    unsigned log_changes = pipeline->log_changes;
+    g_autoptr(Db) db = connect_for(owner);
+    g_auto(LogExtent) extent = {0};
+    Target *target = prepare(pipeline, db, &extent, error);
+    if (!target)
+        return NULL;
+
+    size_t memory = settings_worker_memory(pipeline->file);
+    EngineOptions options = {
+        .claim = new_claim(),
+        .memory_bytes = ENGINE_SHARE(memory),
+        .batch_rows = (size_t)settings->batch_rows,
+        .seed = g_random_int(),
+        .listener = {board_note_ignored_field, pipeline->board},
+    };
+    Session *session = g_new(Session, 1);
+    *session = (Session){
+        .owner = owner,
+        .target = target,
+        .engine = engine_new(target->plan, options),
+        .writers = writers_new(target, options.claim, REREAD_SHARE(memory), &owner->wake),
+        .partitions = g_array_copy((GArray *)partitions),
+        .log_changes = log_changes,
+        .opened_us = g_get_monotonic_time(),
+        .rewritten_partition = -1,
+        .is_reading = true,
+    };
+    g_autoptr(PartitionList) starts = rd_kafka_topic_partition_list_new((int)partitions->len);
+    session->fetcher =
+        fetcher_new(settings, FETCH_ONWARDS, PREFETCH_SHARE(memory), &owner->wake, error);
+    if (!session->fetcher ||
+        !claim_partitions(session, db, options.claim, &extent, starts, error) ||
+        !fetcher_start(session->fetcher, starts, error)) {
+        session_close(session);
+        return NULL;
+    }
+    post_positions(session);
+    return session;
+}
+
+static void on_message(void *context, const Message *message)
+{
+    Session *session = context;
+    if (session->rewritten_partition < 0 && !engine_feed(session->engine, message, session->now_us))
+        session->rewritten_partition = message->partition;
+}
+
+static void on_end(void *context, int32_t partition, int64_t offset)
+{
+    const Session *session = context;
+    engine_reach(session->engine, partition, offset);
+}
+
+static bool has_read_to_drain_target(const Session *session)
+{
+    const DrainTarget *target = session->owner->pipeline->drain_target;
+    for (guint i = 0; target && i < session->partitions->len; i++) {
+        int32_t partition = g_array_index(session->partitions, int32_t, i);
+        if (partition < target->partitions &&
+            engine_progress(session->engine, partition)->next_offset < target->ends[partition])
+            return false;
+    }
+    return target != NULL;
+}
+
+static bool read_some(Session *session, int64_t *next_us, GError **error)
+{
+    Pipeline *pipeline = session->owner->pipeline;
+    if (pipeline->log_changes != session->log_changes)
+        return FAIL(error, FAULT_STALE, "the topic or the cluster is another one");
+    if (engine_is_full(session->engine))
+        return true;
+
+    ssize_t count =
+        fetcher_read(session->fetcher, &(FetchHandler){on_message, on_end, session}, error);
+    if (count > 0)
+        *next_us = 0;
+    if (has_read_to_drain_target(session))
+        engine_hurry(session->engine);
+    if (count < 0 || session->rewritten_partition < 0)
+        return count >= 0;
+    g_autofree char *cause =
+        g_strdup_printf("partition %d has been truncated and written again, so its offsets now "
+                        "belong to other events",
+                        session->rewritten_partition);
+    return positions_demand_reset(pipeline->settings, cause, error);
+}
+
+/* Sets `*error` for the first batch that failed. */
+static void settle(Session *session, Batch *batch, int64_t duration_us, GError **error)
+{
+    const Pipeline *pipeline = session->owner->pipeline;
+    if (batch->last_letter.reason)
+        log_limited(LOG_WARNING, pipeline->settings->name,
+                    "%" PRIu64 " dead letter(s), the last from partition %d offset %" PRId64
+                    ": %s (SQLSTATE %s)",
+                    batch->tally.dead_letters, batch->last_letter_at.partition,
+                    batch->last_letter_at.offset, batch->last_letter.reason,
+                    batch->last_letter.sqlstate);
+    if (batch->result == BATCH_OK && batch->items->len) {
+        board_count_write(pipeline->board, duration_us);
+        session->is_proven = true;
+    }
+    if (batch->tally.transactions)
+        session->last_commit_us = session->now_us;
+    if (batch->result != BATCH_OK && error && !*error)
+        store_set_error(batch, error);
+    engine_settle(session->engine, batch, session->now_us);
+}
+
+static void post_progress(Session *session)
+{
+    const Owner *owner = session->owner;
+    Tally tally = engine_take_tally(session->engine);
+    EngineState state = engine_state(session->engine);
+    board_count(owner->pipeline->board, &tally);
+    board_set_queue(owner->pipeline->board, owner->part, state.queue);
+    if (tally.transactions)
+        post_positions(session);
+    session->is_proven |= state.is_finished && session->now_us - session->opened_us >= PROBATION_US;
+}
+
+bool session_step(Session *session, int64_t *next_us, GError **error)
+{
+    session->now_us = g_get_monotonic_time();
+    g_autoptr(GError) failure = NULL;
+    int64_t duration_us = 0;
+    for (Batch *batch = NULL; (batch = writers_collect(session->writers, &duration_us));)
+        settle(session, batch, duration_us, &failure);
+    if (failure) {
+        g_propagate_error(error, g_steal_pointer(&failure));
+        return false;
+    }
+    if (session->is_reading && !read_some(session, next_us, error))
+        return false;
+
+    for (Lane lane = 0; lane < LANES; lane++) {
+        Batch *batch = NULL;
+        while (writers_have_room(session->writers, lane) &&
+               (batch = engine_take(session->engine, lane, session->now_us)))
+            writers_submit(session->writers, batch);
+        if (writers_have_room(session->writers, lane))
+            *next_us = MIN(*next_us, engine_next_due(session->engine, lane));
+    }
+    post_progress(session);
+    return true;
+}
+
+bool session_is_proven(const Session *session)
+{
+    return session->is_proven;
+}
+
+void session_flush(Session *session, int64_t longest_us)
+{
+    session->is_reading = false;
+    engine_hurry(session->engine);
+    session->last_commit_us = g_get_monotonic_time();
+    int64_t deadline_us = session->last_commit_us + longest_us;
+    g_autoptr(GError) error = NULL;
+    for (;;) {
+        int64_t next_us = deadline_us;
+        bell_silence(&session->owner->wake);
+        if (!session_step(session, &next_us, &error))
+            break;
+        EngineState state = engine_state(session->engine);
+        if (state.is_finished)
+            return;
+        int64_t patience_us = state.is_writing ? FLUSH_PATIENCE_US : HELD_KEY_PATIENCE_US;
+        int64_t give_up_us = MIN(deadline_us, session->last_commit_us + patience_us);
+        if (session->now_us >= give_up_us)
+            break;
+        bell_wait(&session->owner->wake, -1, 0, MIN(next_us, give_up_us));
+    }
+    log_limited(LOG_NOTICE, session->owner->pipeline->settings->name,
+                "%zu key(s) could not be written now, and will be read again%s%s",
+                engine_state(session->engine).queue.keys, error ? ": " : "",
+                error ? error->message : "");
+}
+
+PartitionList *session_positions(const Session *session)
+{
+    PartitionList *positions = rd_kafka_topic_partition_list_new((int)session->partitions->len);
+    for (guint i = 0; i < session->partitions->len; i++) {
+        int32_t partition = g_array_index(session->partitions, int32_t, i);
+        rd_kafka_topic_partition_list_add(positions, session->target->pipeline->topic, partition)
+            ->offset = engine_progress(session->engine, partition)->stored.base;
+    }
+    return positions;
+}
+
+void session_close(Session *session)
+{
+    writers_cancel(session->writers);
+    int64_t duration_us = 0;
+    for (Batch *batch = NULL; (batch = writers_collect(session->writers, &duration_us));)
+        settle(session, batch, duration_us, NULL);
+    Tally tally = engine_take_tally(session->engine);
+    Board *board = session->owner->pipeline->board;
+    board_count(board, &tally);
+    board_set_queue(board, session->owner->part, (QueueSize){.oldest_timestamp_ms = -1});
+
+    writers_free(session->writers);
+    fetcher_free(session->fetcher);
+    engine_free(session->engine);
+    target_free(session->target);
+    g_array_unref(session->partitions);
+    g_free(session);
+}

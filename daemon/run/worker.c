@@ -1,0 +1,162 @@
+#include "daemon/run/worker.h"
+
+#include "daemon/kafka/group.h"
+#include "daemon/log.h"
+#include "daemon/run/session.h"
+
+#include <poll.h>
+
+#define MIRROR_EVERY_US G_TIME_SPAN_SECOND
+/* The whole group waits for a flush before a rebalance. */
+#define REBALANCE_FLUSH_US (10 * G_TIME_SPAN_SECOND)
+#define FINAL_FLUSH_US (30 * G_TIME_SPAN_SECOND)
+
+struct Worker {
+    Owner owner;
+    pthread_t thread;
+    Group *group;
+    Session *session;
+    int failures; /* since a session last proved itself */
+    int64_t retry_us;
+    int64_t mirror_us;
+};
+
+static void mirror(Worker *worker)
+{
+    g_autoptr(PartitionList) positions = session_positions(worker->session);
+    group_mirror(worker->group, positions);
+    worker->mirror_us = g_get_monotonic_time() + MIRROR_EVERY_US;
+}
+
+static void flush(Worker *worker, int64_t longest_us)
+{
+    if (!worker->session)
+        return;
+    session_flush(worker->session, longest_us);
+    mirror(worker);
+}
+
+static void let_go(Worker *worker)
+{
+    g_clear_pointer(&worker->session, session_close);
+    const GArray *partitions = group_partitions(worker->group);
+    for (guint i = 0; i < partitions->len; i++)
+        board_set_position(worker->owner.pipeline->board, g_array_index(partitions, int32_t, i),
+                           -1);
+}
+
+static void leave(Worker *worker)
+{
+    if (!worker->group)
+        return;
+    let_go(worker);
+    g_clear_pointer(&worker->group, group_leave);
+}
+
+/* A fenced worker may have been dropped from the group without knowing it yet. If it simply
+ * claimed again, it would fence the rightful owner in turn. */
+static void fail(Worker *worker, const GError *error)
+{
+    Pipeline *pipeline = worker->owner.pipeline;
+    pipeline_report(pipeline, worker->owner.part, error);
+    if (worker->session)
+        board_count_restart(pipeline->board);
+    g_clear_pointer(&worker->session, session_close);
+    if (error->code == FAULT_FENCED)
+        leave(worker);
+    worker->retry_us = g_get_monotonic_time() + pipeline_retry_delay_us(worker->failures++);
+}
+
+static void follow_group(Worker *worker)
+{
+    for (;;) {
+        g_autoptr(GError) complaint = NULL;
+        GroupNews news = group_poll(worker->group, &complaint);
+        if (news == GROUP_FAILED || (complaint && !group_is_settled(worker->group)))
+            fail(worker, complaint);
+        else if (complaint)
+            log_limited(LOG_WARNING, worker->owner.pipeline->settings->name, "%s",
+                        complaint->message);
+        if (news == GROUP_FAILED)
+            leave(worker);
+        if (news == GROUP_FAILED || news == GROUP_UNCHANGED)
+            return;
+
+        if (news == GROUP_CHANGING)
+            flush(worker, REBALANCE_FLUSH_US);
+        let_go(worker);
+        group_accept_change(worker->group);
+    }
+}
+
+/* The checks come before joining, so that a pipeline that may not start disturbs nobody. */
+static bool advance(Worker *worker, int64_t *next_us, GError **error)
+{
+    Owner *owner = &worker->owner;
+    if (!worker->session && g_get_monotonic_time() < worker->retry_us) {
+        *next_us = MIN(*next_us, worker->retry_us);
+        return true;
+    }
+    if (!worker->group)
+        return session_prepare(owner, error) &&
+               (worker->group = group_join(owner->pipeline->settings, &owner->wake, error));
+    if (!group_is_settled(worker->group))
+        return true;
+
+    const GArray *partitions = group_partitions(worker->group);
+    if (!worker->session && partitions->len &&
+        !(worker->session = session_open(owner, partitions, error)))
+        return false;
+    if (worker->session && !session_step(worker->session, next_us, error))
+        return false;
+    if (!worker->session || session_is_proven(worker->session))
+        worker->failures = 0;
+    if (worker->failures == 0)
+        board_set_state(owner->pipeline->board, owner->part, STATE_RUNNING, NULL);
+    if (worker->session && g_get_monotonic_time() >= worker->mirror_us)
+        mirror(worker);
+    return true;
+}
+
+static void *work(void *argument)
+{
+    Worker *worker = argument;
+    Pipeline *pipeline = worker->owner.pipeline;
+    while (!bell_is_rung(&pipeline->stop)) {
+        bell_silence(&worker->owner.wake);
+        if (worker->group)
+            follow_group(worker);
+
+        int64_t next_us = g_get_monotonic_time() + MIRROR_EVERY_US;
+        g_autoptr(GError) error = NULL;
+        if (!advance(worker, &next_us, &error))
+            fail(worker, error);
+        else if (next_us > 0)
+            bell_wait(&pipeline->stop, worker->owner.wake.fd, POLLIN, next_us);
+    }
+    flush(worker, FINAL_FLUSH_US);
+    leave(worker);
+    pipeline->busy_workers--;
+    return NULL;
+}
+
+Worker *worker_start(Pipeline *pipeline, size_t number, size_t part)
+{
+    g_autofree char *instance = instance_name();
+    Worker *worker = g_new0(Worker, 1);
+    worker->owner.pipeline = pipeline;
+    worker->owner.part = part;
+    worker->owner.name = g_strdup_printf("%s/%zu", instance, number);
+    bell_init(&worker->owner.wake);
+    pipeline->busy_workers++;
+    worker->thread = thread_start("reader", work, worker);
+    return worker;
+}
+
+void worker_join(Worker *worker)
+{
+    pthread_join(worker->thread, NULL);
+    bell_clear(&worker->owner.wake);
+    g_free(worker->owner.name);
+    g_free(worker);
+}

@@ -1,0 +1,210 @@
+#include "daemon/kafka/client.h"
+#include "daemon/metrics.h"
+#include "daemon/postgres/db.h"
+#include "daemon/settings/declarations.h"
+
+#include <string.h>
+
+/* Where systemd finds credentials, and so where a command typed in a shell must look. */
+#define CREDENTIAL_STORE "/etc/credstore"
+
+#define MISTAKE(problems, setting, ...) problems_add(problems, true, setting, __VA_ARGS__)
+
+enum {
+    /* They share a table of locks that holds about 6,000 for the whole server. */
+    MOST_ADVISORY_LOCKS = 500,
+    LONGEST_IDENTIFIER = 63,
+};
+
+static char *read_secret(const char *name, const char *setting, GPtrArray *problems)
+{
+    if (!name)
+        return NULL;
+    const char *credentials = g_getenv("CREDENTIALS_DIRECTORY");
+    g_autofree char *path =
+        g_path_is_absolute(name)
+            ? g_strdup(name)
+            : g_build_filename(credentials ? credentials : CREDENTIAL_STORE, name, NULL);
+    g_autofree char *content = NULL;
+    g_autoptr(GError) error = NULL;
+    if (!g_file_get_contents(path, &content, NULL, &error)) {
+        MISTAKE(problems, setting, "%s", error->message);
+        return NULL;
+    }
+    const char *secret = content + (g_str_has_prefix(content, "\xef\xbb\xbf") ? 3 : 0);
+    return g_strndup(secret, strcspn(secret, "\r\n"));
+}
+
+void validate_file(const Settings *settings, GPtrArray *problems)
+{
+    bool reads_kafka = false;
+    for (guint i = 0; i < settings->pipelines->len; i++)
+        reads_kafka |= ((const PipelineSettings *)settings->pipelines->pdata[i])->topic != NULL;
+    if (reads_kafka && !settings->kafka.brokers)
+        MISTAKE(problems, "kafka.brokers", "is required: kafka = { brokers = \"host:9092\"; };");
+    if (settings->pipelines->len == 0)
+        MISTAKE(problems, "pipelines",
+                "needs at least one group: pipelines = ( { name = ...; } );");
+    if (strlen(settings->database.schema) > LONGEST_IDENTIFIER)
+        MISTAKE(problems, "database.schema", "must be at most %d bytes", LONGEST_IDENTIFIER);
+
+    for (GStrv property = settings->kafka.properties; property && *property; property++) {
+        g_autofree char *mistake = kafka_check_property(*property);
+        if (mistake)
+            MISTAKE(problems, "kafka.properties", "%s", mistake);
+    }
+    if (settings->database.url && !db_is_valid_url(settings->database.url))
+        MISTAKE(problems, "database.url", INVALID_URL_HINT);
+    if (settings->metrics_listen && !metrics_is_valid_address(settings->metrics_listen))
+        MISTAKE(problems, "metrics.listen",
+                "\"%s\" is not an address and port, such as \"127.0.0.1:9464\" or \"[::1]:9464\"",
+                settings->metrics_listen);
+}
+
+void validate_secrets(Settings *settings, GPtrArray *problems)
+{
+    settings->kafka.password =
+        read_secret(settings->kafka.password_file, "kafka.password_file", problems);
+    settings->database.password =
+        read_secret(settings->database.password_file, "database.password_file", problems);
+}
+
+static bool is_written(const PipelineSettings *pipeline, const char *path)
+{
+    return g_hash_table_contains(pipeline->origins, path);
+}
+
+static void require(const PipelineSettings *pipeline, const char *path, GPtrArray *problems)
+{
+    if (!is_written(pipeline, path))
+        MISTAKE(problems, path, "is required");
+}
+
+static void forbid(const PipelineSettings *pipeline, const char *const *paths, const char *why,
+                   GPtrArray *problems)
+{
+    for (; *paths; paths++)
+        if (is_written(pipeline, *paths))
+            MISTAKE(problems, *paths, "%s", why);
+}
+
+#define PATHS(...) ((const char *const[]){__VA_ARGS__, NULL})
+
+static void validate_match(const MatchSpec *match, const char *setting, GPtrArray *problems)
+{
+    if (!match->field != !match->values)
+        MISTAKE(problems, setting, "match needs both field and values");
+}
+
+static void validate_field(const FieldSpec *field, guint index, GPtrArray *problems)
+{
+    g_autofree char *setting = g_strdup_printf("fields.%u", index);
+    g_autoptr(GTimeZone) zone = field->zone ? g_time_zone_new_identifier(field->zone) : NULL;
+    if (!field->column)
+        MISTAKE(problems, setting, "column is required");
+    if (field->from && field->value)
+        MISTAKE(problems, setting, "takes from or value, not both");
+    if (field->zone && !field->truncate)
+        MISTAKE(problems, setting, "zone applies only with truncate");
+    if (field->zone && !zone)
+        MISTAKE(problems, setting, "\"%s\" is not a time zone, such as \"Europe/Warsaw\"",
+                field->zone);
+    validate_match(&field->match, setting, problems);
+}
+
+static void validate_ids(const PipelineSettings *pipeline, GPtrArray *problems)
+{
+    if (!is_written(pipeline, "ids"))
+        return;
+    require(pipeline, "ids.column", problems);
+    const char *const *counter =
+        PATHS("ids.table", "ids.name_column", "ids.next_column", "ids.name");
+    if (pipeline->ids.sequence) {
+        forbid(pipeline, counter, "is for a counter row, not a sequence", problems);
+        forbid(pipeline, PATHS("ids.block"), "a sequence's block is its increment", problems);
+        return;
+    }
+    forbid(pipeline, PATHS("ids.optimizer"), "is for a sequence, not a counter row", problems);
+    for (; *counter; counter++)
+        require(pipeline, *counter, problems);
+}
+
+static void validate_strategy(PipelineSettings *pipeline, GPtrArray *problems)
+{
+    const Spec *spec = &pipeline->spec;
+    static const char *const own_settings[] = {[STRATEGY_ADVISORY] = "advisory",
+                                               [STRATEGY_DELTA] = "delta",
+                                               [STRATEGY_REFRESH] = "refresh"};
+    for (Strategy other = STRATEGY_ADVISORY; other <= STRATEGY_REFRESH; other++)
+        if (other != spec->strategy && is_written(pipeline, own_settings[other]))
+            MISTAKE(problems, own_settings[other], "applies only with strategy = \"%s\"",
+                    own_settings[other]);
+
+    require(pipeline, spec->strategy == STRATEGY_REFRESH ? "refresh" : "merge", problems);
+    if (spec->strategy < STRATEGY_DELTA)
+        require(pipeline, "topic", problems);
+    if (spec->strategy == STRATEGY_ADVISORY) {
+        require(pipeline, "advisory.key", problems);
+        pipeline->batch_rows = MIN(pipeline->batch_rows, MOST_ADVISORY_LOCKS);
+    } else if (spec->strategy == STRATEGY_DELTA) {
+        forbid(pipeline,
+               PATHS("merge.last", "merge.first", "merge.touch", "merge.patch", "merge.union",
+                     "order", "expect"),
+               "strategy \"delta\" takes only add, count, min and max", problems);
+        if (spec->tombstones == TOMBSTONES_DELETE || spec->format == FORMAT_DEBEZIUM)
+            MISTAKE(problems, "strategy", "\"delta\" cannot delete rows");
+    } else if (spec->strategy == STRATEGY_REFRESH) {
+        forbid(pipeline,
+               PATHS("merge.add", "merge.count", "merge.last", "merge.first", "merge.min",
+                     "merge.max", "merge.touch", "merge.patch", "merge.union", "order", "expect",
+                     "ids"),
+               "with strategy \"refresh\" the statement does all the writing", problems);
+    }
+}
+
+static bool are_same(const char *left, const char *right)
+{
+    return left && g_strcmp0(left, right) == 0;
+}
+
+static const char *deltas_of(const PipelineSettings *pipeline)
+{
+    if (pipeline->spec.strategy != STRATEGY_DELTA)
+        return NULL;
+    return pipeline->delta.table ? pipeline->delta.table : pipeline->table;
+}
+
+static void validate_among_others(const PipelineSettings *pipeline, GPtrArray *problems)
+{
+    const GPtrArray *all = pipeline->settings->pipelines;
+    for (guint i = 0; all->pdata[i] != pipeline; i++) {
+        const PipelineSettings *other = all->pdata[i];
+        if (are_same(pipeline->name, other->name))
+            MISTAKE(problems, "name", "another pipeline has this name");
+        else if (are_same(pipeline->group, other->group))
+            MISTAKE(problems, "group", "pipeline \"%s\" uses this group; each needs its own",
+                    other->name);
+        if (are_same(deltas_of(pipeline), deltas_of(other)))
+            MISTAKE(problems, "delta.table",
+                    "pipeline \"%s\" has the same delta table; each needs its own", other->name);
+    }
+}
+
+void validate_pipeline(PipelineSettings *pipeline, GPtrArray *problems)
+{
+    const Spec *spec = &pipeline->spec;
+    require(pipeline, "name", problems);
+    require(pipeline, "table", problems);
+    if (!pipeline->group && pipeline->name)
+        pipeline->group = g_strconcat("coalesced.", pipeline->name, NULL);
+    if (is_written(pipeline, "dedupe"))
+        require(pipeline, "dedupe.field", problems);
+    if (spec->expect && !(spec->version && *spec->version))
+        MISTAKE(problems, "expect", "needs version, the column that it is compared with");
+    validate_match(&spec->match, "match", problems);
+    for (guint i = 0; spec->fields && i < spec->fields->len; i++)
+        validate_field(spec->fields->pdata[i], i, problems);
+    validate_ids(pipeline, problems);
+    validate_strategy(pipeline, problems);
+    validate_among_others(pipeline, problems);
+}
