@@ -35,6 +35,7 @@ enum {
     TYPE_EQUALITY,
     TYPE_ELEMENT,
     TYPE_SUBTYPE,
+    TYPE_RELATION,
     DOMAIN_BASE,
     DOMAIN_MODIFIER,
     DOMAIN_NOT_NULL,
@@ -60,8 +61,8 @@ static const PGresult *describe_type(Loading *loading, const char *oid, const ch
         " AND oprnamespace = t.typnamespace), "
         "(SELECT oid FROM pg_type WHERE oid = t.typelem AND typarray = t.oid), "
         "(SELECT rngsubtype FROM pg_range WHERE t.oid IN (rngtypid, rngmultitypid)), "
-        "nullif(t.typbasetype, 0), t.typtypmod, t.typnotnull, pg_get_expr(t.typdefaultbin, 0), "
-        "k.conname, pg_get_expr(k.conbin, 0) "
+        "nullif(t.typrelid, 0), nullif(t.typbasetype, 0), t.typtypmod, t.typnotnull, "
+        "pg_get_expr(t.typdefaultbin, 0), k.conname, pg_get_expr(k.conbin, 0) "
         "FROM (VALUES ($1::oid)) wanted (oid) LEFT JOIN pg_type t USING (oid) "
         "LEFT JOIN pg_constraint k ON k.contypid = t.oid AND k.contype = 'c' ORDER BY k.conname",
         oid, modifier, NULL);
@@ -80,7 +81,28 @@ static void inherit_from_domain(Loading *loading, const PGresult *domain, Column
                         db_text(domain, row, DOMAIN_CHECK), column->name);
 }
 
-/* `column` is NULL for the type of an element. */
+/* `column` is NULL for the type of an element or member. */
+static Type *load_type(Loading *loading, const char *oid, const char *modifier, Column *column);
+
+static Type *load_composite(Loading *loading, const char *relation)
+{
+    g_autoptr(PGresult) found =
+        db_query(loading->db, loading->error,
+                 "SELECT attname, atttypid, atttypmod FROM pg_attribute "
+                 "WHERE attrelid = $1 AND attnum > 0 AND NOT attisdropped ORDER BY attnum",
+                 relation, NULL);
+    if (!found)
+        return NULL;
+    g_autoptr(Type) composite = type_new_composite();
+    for (int row = 0; row < PQntuples(found); row++) {
+        Type *type = load_type(loading, db_text(found, row, 1), db_text(found, row, 2), NULL);
+        if (!type)
+            return NULL;
+        type_add_member(composite, db_text(found, row, 0), type);
+    }
+    return g_steal_pointer(&composite);
+}
+
 static Type *load_type(Loading *loading, const char *oid, const char *modifier, Column *column)
 {
     const PGresult *found = describe_type(loading, oid, modifier);
@@ -101,6 +123,10 @@ static Type *load_type(Loading *loading, const char *oid, const char *modifier, 
         if (!inner)
             return NULL;
         type = element_oid ? type_new_array(inner) : type_new_range(inner);
+    } else if (db_text(found, 0, TYPE_RELATION)) {
+        type = load_composite(loading, db_text(found, 0, TYPE_RELATION));
+        if (!type)
+            return NULL;
     } else {
         type = type_new(PQgetvalue(found, 0, TYPE_NAME), (int)g_ascii_strtoll(modifier, NULL, 10));
     }
