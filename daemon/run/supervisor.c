@@ -212,17 +212,21 @@ int supervise(const Settings *settings, bool drains)
     Supervisor supervisor = {
         .drains = drains,
         .signals = catch_signals(),
-        .mutex = PTHREAD_MUTEX_INITIALIZER,
+        .mutex = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP,
         .pipelines = none,
     };
     g_autoptr(GError) error = NULL;
+    /* An early request waits for the pipelines, or it would find none and call that healthy. */
+    pthread_mutex_lock(&supervisor.mutex);
     if (!move_metrics(&supervisor, settings->metrics_listen, &error)) {
+        pthread_mutex_unlock(&supervisor.mutex);
         log_line(LOG_ERR, "%s", error->message);
         return EXIT_FAILURE;
     }
     log_line(LOG_INFO, "coalesced " COALESCED_VERSION " starting from %s", settings->file);
     g_ptr_array_ref(none);
     adopt(&supervisor, settings);
+    pthread_mutex_unlock(&supervisor.mutex);
     sd_notify(false, "READY=1");
 
     int status = run_until_done(&supervisor);
