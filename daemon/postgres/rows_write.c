@@ -63,6 +63,17 @@ static char *time_of_write(const Type *type)
                      type);
 }
 
+/* The engine compares a union's elements as text, but only PostgreSQL knows that "::1" and "0::1"
+ * are one address. Repeats that were in the array `before` stay. */
+static char *without_respellings(const char *array, const char *before)
+{
+    return g_strdup_printf(
+        "(SELECT ARRAY(SELECT a.v[s.i] FROM generate_subscripts(a.v, 1) s (i) "
+        "WHERE s.i <= cardinality(%s) OR s.i = array_position(a.texts, a.texts[s.i])) "
+        "FROM (SELECT %s, %s::text[] OFFSET 0) a (v, texts) WHERE a.v IS NOT NULL)",
+        before ? before : "'{}'::text[]", array, array);
+}
+
 /* The expression for a merged column, or NULL if no row writes it. Rows that do not write it get
  * `otherwise`, which may be NULL. */
 static char *add_column(const Selection *selection, size_t index, const char *otherwise,
@@ -82,14 +93,17 @@ static char *add_column(const Selection *selection, size_t index, const char *ot
     int values = params_add_values(params, type, count);
     for (guint i = 0; i < count; i++)
         params_put_value(params, type, row_at(selection, i)->writes[index]);
+    g_autofree char *cast = g_strdup_printf("u.c%d::%s", values, type->sql);
+    g_autofree char *value = column->rule == RULE_UNION && type->element->kind > TYPE_TEXT
+                                 ? without_respellings(cast, otherwise)
+                                 : g_steal_pointer(&cast);
     if (writers == count || !otherwise)
-        return g_strdup_printf("u.c%d::%s", values, type->sql);
+        return g_steal_pointer(&value);
 
     int flags = params_add_array(params, WIRE_BOOL, count);
     for (guint i = 0; i < count; i++)
         params_put_integer(params, row_at(selection, i)->writes[index] != NULL, 1);
-    return g_strdup_printf("CASE WHEN u.c%d THEN u.c%d::%s ELSE %s END", flags, values, type->sql,
-                           otherwise);
+    return g_strdup_printf("CASE WHEN u.c%d THEN %s ELSE %s END", flags, value, otherwise);
 }
 
 static char *add_versions(const Selection *selection, Params *params)

@@ -49,10 +49,14 @@ static bool lost_a_race(const Db *db, const Target *target)
     return true;
 }
 
-/* Some types' input functions call bad text a syntax error, or the like. */
+/* Some types' input functions call bad text a syntax error, and those of hstore, ltree and
+ * PostGIS may call it anything, even an internal error. */
 static bool is_from_a_value(const Db *db)
 {
+    static const char *const input_files[] = {"hstore_io.c", "ltree_io.c", "lwgeom_pg.c", NULL};
     const char *file = field(db, PG_DIAG_SOURCE_FILE);
+    if (g_strv_contains(input_files, file))
+        return true;
     return g_str_has_prefix(field(db, PG_DIAG_SQLSTATE), "42601") &&
            !PQresultErrorField(db_failure(db), PG_DIAG_STATEMENT_POSITION) &&
            !PQresultErrorField(db_failure(db), PG_DIAG_INTERNAL_POSITION) &&
