@@ -87,14 +87,14 @@ static void read_log(Status *status, const PipelineSettings *settings, LogExtent
         status->kafka_outage = g_steal_pointer(&error);
 }
 
-/* Adds a partition's end and lag, and returns the lag or -1. */
+/* Adds a partition's end and lag, and returns the lag, or 0 if that is not known. */
 static int64_t add_lag(Status *status, Node *partition, const LogExtent *extent, int64_t number,
                        int64_t position)
 {
     bool is_known = extent->ends && number < extent->topic.partitions;
-    int64_t lag = is_known ? MAX(extent->ends[number] - position, 0) : -1;
+    int64_t lag = is_known ? MAX(extent->ends[number] - position, 0) : 0;
     output_count(status->output, partition, "end", is_known ? extent->ends[number] : -1);
-    output_count(status->output, partition, "lag", lag);
+    output_count(status->output, partition, "lag", is_known ? lag : -1);
     return lag;
 }
 
@@ -119,9 +119,8 @@ static bool add_partitions(Status *status, Node *pipeline, const PipelineSetting
     int64_t total = extent->ends ? 0 : -1;
     yyjson_mut_arr_iter rows = yyjson_mut_arr_iter_with(list);
     for (int row = 0; row < PQntuples(found); row++)
-        total += MAX(add_lag(status, yyjson_mut_arr_iter_next(&rows), extent,
-                             db_integer(found, row, 0), db_integer(found, row, 2)),
-                     0);
+        total += add_lag(status, yyjson_mut_arr_iter_next(&rows), extent, db_integer(found, row, 0),
+                         db_integer(found, row, 2));
     /* Partitions without a checkpoint will be read from their start. */
     for (int32_t i = PQntuples(found); extent->ends && i < extent->topic.partitions; i++)
         total += extent->ends[i] - extent->starts[i];
