@@ -6,7 +6,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#define AS_ISO(column) "to_char(" column " AT TIME ZONE 'UTC', 'YYYY-MM-DD\"T\"HH24:MI:SS.MS\"Z\"')"
+#define ISO_8601 "YYYY-MM-DD\"T\"HH24:MI:SS.MS\"Z\""
 
 enum {
     DROPPED_PER_STATEMENT = 50000
@@ -84,23 +84,22 @@ int command_dead_list(const Arguments *arguments, const Settings *settings)
     g_autofree char *filter = dead_filter(arguments);
     if (!filter)
         return EXIT_USAGE;
-    g_autofree char *sql =
-        g_strdup_printf(
-            "SELECT id, pipeline, topic, kafka_partition AS partition, kafka_offset AS "
-            "offset, " AS_ISO("kafka_timestamp") " AS timestamp, " AS_ISO(
-                "failed_at") " AS failed_at, sqlstate, reason, "
-                             "translate(encode(message_key, 'base64'), E'\\n', '') AS key_base64, "
-                             "translate(encode(%s, 'base64'), E'\\n', '') AS value_base64 "
-                             "FROM (SELECT * FROM " OURS "dead_letters WHERE %s ORDER BY id DESC "
-                             "LIMIT nullif($1::int, 0)) newest ORDER BY id",
-            arguments->json ? "message_value" : "substr(message_value, 1, 1000)", filter);
+    g_autofree char *sql = g_strdup_printf(
+        "SELECT id, pipeline, topic, kafka_partition AS partition, kafka_offset AS offset, "
+        "to_char(kafka_timestamp AT TIME ZONE 'UTC', $2) AS timestamp, "
+        "to_char(failed_at AT TIME ZONE 'UTC', $2) AS failed_at, sqlstate, reason, "
+        "translate(encode(message_key, 'base64'), chr(10), '') AS key_base64, "
+        "translate(encode(%s, 'base64'), chr(10), '') AS value_base64 "
+        "FROM (SELECT * FROM " OURS "dead_letters WHERE %s ORDER BY id DESC "
+        "LIMIT nullif($1::int, 0)) newest ORDER BY id",
+        arguments->json ? "message_value" : "substr(message_value, 1, 1000)", filter);
 
     g_autoptr(Db) db = db_new(&settings->database, "coalesced dead", NULL);
     g_autoptr(GError) error = NULL;
     bool exists = false;
     g_autoptr(PGresult) found =
         dead_begin(db, settings, &exists, &error) && exists
-            ? db_query(db, &error, sql, db_digits(MAX(arguments->limit, 0)).text, NULL)
+            ? db_query(db, &error, sql, db_digits(MAX(arguments->limit, 0)).text, ISO_8601, NULL)
             : NULL;
     if (error)
         return command_failed(error);
