@@ -6,7 +6,7 @@ enum {
     /* A reply is unpacked whole, and small compressed messages can grow this much. */
     REPLY_GROWTH = 64,
     SMALLEST_REPLY_BYTES = 16 << 10,
-    LARGEST_REPLY_BYTES = 1 << 20,
+    LARGEST_REPLY_BYTES = 256 << 10, /* larger ones fall out of the processor's cache */
     MOST_PREFETCHED_MESSAGES = 32768,
 };
 

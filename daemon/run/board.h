@@ -58,7 +58,7 @@ void board_count_write(Board *board, int64_t duration_us);
 void board_set_position(Board *board, int32_t partition, int64_t offset);
 void board_set_ends(Board *board, const int64_t *ends, int32_t partitions);
 
-/* Logs the name of a field that feeds nothing, once. It fits NameListener. */
-void board_note_ignored_field(void *board, const char *name);
+/* Logs the name of a field that feeds nothing, once. A NameListener whose context is the board. */
+void board_note_ignored_field(void *context, const char *name);
 
 Report board_read(Board *board);

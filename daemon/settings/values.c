@@ -88,6 +88,7 @@ static char *parse_quantity(const Setting *setting, const char *text, int64_t *o
 
 static char *parse_choice(const Setting *setting, const char *text, int *out)
 {
+    g_assert(setting->choices[0]);
     for (int i = 0; setting->choices[i]; i++) {
         if (*text && g_ascii_strcasecmp(text, setting->choices[i]) == 0) {
             *out = i;
