@@ -3,6 +3,7 @@
 #include "daemon/positions.h"
 #include "daemon/postgres/delta.h"
 #include "daemon/postgres/grants.h"
+#include "daemon/postgres/ids.h"
 #include "daemon/postgres/schema.h"
 
 /* What has been found so far. Once a server has not answered, it is not asked again. */
@@ -79,8 +80,9 @@ static Target *check_table(Inspection *check, const PipelineSettings *pipeline)
     g_autoptr(GPtrArray) problems = problems_new();
     g_autoptr(GError) error = NULL;
     Target *target = target_load(check->db, pipeline, problems, &error);
-    if (target)
-        check_privileges(check, target, problems, &error);
+    if (target && check_privileges(check, target, problems, &error) &&
+        !problems_are_fatal(problems))
+        ids_check_counter(check->db, &pipeline->ids, problems, &error);
     for (guint i = 0; i < problems->len; i++)
         g_ptr_array_add(check->mistakes, settings_locate(pipeline, problems->pdata[i]));
     if (error && error->code == FAULT_OUTAGE) {

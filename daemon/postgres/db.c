@@ -146,6 +146,13 @@ void db_send_for_parsing(Db *db, const char *sql, const Params *params)
     enqueue(db, sql, params, false, true);
 }
 
+Ticket db_send_for_description(Db *db)
+{
+    if (db->connection && !PQsendDescribePrepared(db->connection, ""))
+        give_up(db, PQerrorMessage(db->connection));
+    return db->queued++;
+}
+
 /* Sends and receives until a result can be taken, or gives up. */
 static void await_result(Db *db)
 {

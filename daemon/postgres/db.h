@@ -57,6 +57,9 @@ Ticket db_send_text(Db *db, const char *sql, ...) G_GNUC_NULL_TERMINATED;
 /* Has the statement checked, not run. */
 void db_send_for_parsing(Db *db, const char *sql, const Params *params);
 
+/* After that call: the result tells the statement's parameters. */
+Ticket db_send_for_description(Db *db);
+
 /* Runs all that is queued. A failure is a FAULT_OUTAGE, and spoils the transaction. */
 bool db_sync(Db *db, GError **error);
 

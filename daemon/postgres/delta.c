@@ -34,6 +34,27 @@ static PGresult *resolve(Db *db, const Target *target, const char *given, const 
         given ? given : beside, suffix, target->catalog->table->name, VIEW_MARK, NULL);
 }
 
+/* A view can be replaced only by one that adds columns at the end, so those it has come first. */
+static bool order_view_columns(Db *db, Target *target, GError **error)
+{
+    g_autoptr(PGresult) shown = db_query(
+        db, error,
+        "SELECT attname FROM pg_attribute WHERE attrelid = to_regclass($1) ORDER BY attnum",
+        target->delta_view, NULL);
+    const Plan *plan = target->fold_plan;
+    GPtrArray *columns = target->view_columns = g_ptr_array_new();
+    for (int row = 0; row <= PQntuples(shown); row++) {
+        bool takes_the_rest = row == PQntuples(shown);
+        for (size_t i = plan->key_count; i < plan->column_count; i++) {
+            PlanColumn *column = &plan->columns[i];
+            if (takes_the_rest ? !g_ptr_array_find(columns, column, NULL)
+                               : g_str_equal(column->column->name, db_text(shown, row, 0)))
+                g_ptr_array_add(columns, column);
+        }
+    }
+    return shown != NULL;
+}
+
 bool delta_resolve_names(Db *db, Target *target, GPtrArray *problems, GError **error)
 {
     const DeltaSettings *settings = &target->pipeline->delta;
@@ -57,7 +78,7 @@ bool delta_resolve_names(Db *db, Target *target, GPtrArray *problems, GError **e
                          "%s exists and was not made by coalesced; choose another name",
                          *relations[i].name);
     }
-    return true;
+    return order_view_columns(db, target, error);
 }
 
 static char *aggregate(const PlanColumn *column, const char *name)
@@ -80,7 +101,9 @@ static char *view_query(const Target *target)
     g_autoptr(GString) read = g_string_new(NULL);
     g_autoptr(GString) key = g_string_new(NULL);
     for (size_t i = 0; i < plan->column_count; i++) {
-        const PlanColumn *column = &plan->columns[i];
+        const PlanColumn *column = i < plan->key_count
+                                       ? &plan->columns[i]
+                                       : target->view_columns->pdata[i - plan->key_count];
         const char *type = delta_type(column)->display;
         g_autofree char *name = sql_identifier(column->column->name);
         g_string_append_printf(read, ", %s::%s", name, type);
@@ -137,10 +160,14 @@ static void add_table_ddl(GStrvBuilder *ddl, const Target *target)
 GStrv delta_ddl(const Target *target)
 {
     g_autoptr(GStrvBuilder) ddl = g_strv_builder_new();
+    const char *view = target->delta_view;
+
+    /* Changes nothing, but locks the view before the table, as its readers do. */
+    g_autofree char *lock = g_strdup_printf("ALTER VIEW IF EXISTS %s RESET (check_option)", view);
+    g_strv_builder_add(ddl, lock);
     add_table_ddl(ddl, target);
 
-    /* Replacing keeps the view's grants, but cannot reorder or remove columns. */
-    const char *view = target->delta_view;
+    /* Replacing keeps the view's grants and dependants, but cannot remove columns. */
     g_autofree char *query = view_query(target);
     g_autofree char *replace = g_strdup_printf(
         "DO $coalesced$ BEGIN\nCREATE OR REPLACE VIEW %s AS\n%s;\n"

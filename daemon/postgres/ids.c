@@ -1,5 +1,7 @@
 #include "daemon/postgres/ids.h"
 
+#include "lib/plan/problem.h"
+
 #include <inttypes.h>
 
 typedef struct {
@@ -18,6 +20,29 @@ struct IdPool {
     int64_t spent_of_next;
     size_t taken;
 };
+
+bool ids_check_counter(Db *db, const IdSettings *ids, GPtrArray *problems, GError **error)
+{
+    if (!ids->table)
+        return true;
+    g_autofree char *next = sql_identifier(ids->next_column);
+    g_autofree char *name = sql_identifier(ids->name_column);
+    g_autofree char *sql = g_strdup_printf(
+        "SELECT count(*) = 1 AND count(%s + 1) = 1 FROM %s WHERE %s = $1", next, ids->table, name);
+    g_autoptr(GError) failure = NULL;
+    g_autoptr(PGresult) found = db_query(db, &failure, sql, ids->name, NULL);
+    if (!found && !db_failure(db)) {
+        g_propagate_error(error, g_steal_pointer(&failure));
+        return false;
+    }
+    if (!found)
+        problems_add(problems, true, "ids", "%s", failure->message);
+    else if (!db_flag(found, 0, 0))
+        problems_add(problems, true, "ids.name",
+                     "%s needs one row with %s = '%s' and the next free id in %s", ids->table, name,
+                     ids->name, next);
+    return true;
+}
 
 IdPool *id_pool_new(const IdSettings *settings, const Column *column)
 {

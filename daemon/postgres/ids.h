@@ -5,6 +5,10 @@
 #include "daemon/postgres/db.h"
 #include "lib/plan/table.h"
 
+/* Adds a problem if there is to be a counter row, and it cannot give ids. Reserves nothing.
+ * Call it last in a transaction, which it may spoil. */
+bool ids_check_counter(Db *db, const IdSettings *ids, GPtrArray *problems, GError **error);
+
 typedef struct IdPool IdPool;
 
 IdPool *id_pool_new(const IdSettings *settings, const Column *column);

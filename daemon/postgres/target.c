@@ -23,6 +23,25 @@ static bool judge_sql(Db *db, const char *setting, GPtrArray *problems, GError *
     return true;
 }
 
+static bool check_refresh(Db *db, const Target *target, GPtrArray *problems, GError **error)
+{
+    g_autoptr(Params) params = params_new();
+    int arrays = target->plan ? (int)target->plan->key_count : 0;
+    if (arrays)
+        rows_add_refresh_keys(&(Transaction){.plan = target->plan}, params);
+    db_send_for_parsing(db, target->pipeline->refresh, params);
+    Ticket description = db_send_for_description(db);
+    guint known = problems->len;
+    if (!judge_sql(db, "refresh", problems, error))
+        return false;
+    if (problems->len == known && PQnparams(db_result(db, description)) > arrays)
+        problems_add(problems, true, "refresh",
+                     "there is no $%d: the statement gets one array per key column, "
+                     "or nothing if there is no topic",
+                     PQnparams(db_result(db, description)));
+    return true;
+}
+
 static bool check_users_sql(Db *db, const Target *target, GPtrArray *problems, GError **error)
 {
     const PipelineSettings *pipeline = target->pipeline;
@@ -40,20 +59,14 @@ static bool check_users_sql(Db *db, const Target *target, GPtrArray *problems, G
             return false;
     }
 
-    g_autoptr(Params) params = params_new();
-    Transaction none = {.plan = target->plan};
     if (pipeline->advisory_key) {
+        g_autoptr(Params) params = params_new();
+        Transaction none = {.plan = target->plan};
         g_autofree char *sql = rows_advisory_lock_sql(target, &none, params);
         db_send_for_parsing(db, sql, params);
         return judge_sql(db, "advisory.key", problems, error);
     }
-    if (pipeline->refresh) {
-        if (pipeline->topic)
-            rows_add_refresh_keys(&none, params);
-        db_send_for_parsing(db, pipeline->refresh, params);
-        return judge_sql(db, "refresh", problems, error);
-    }
-    return true;
+    return !pipeline->refresh || check_refresh(db, target, problems, error);
 }
 
 static bool make_plans(Db *db, Target *target, GPtrArray *problems, GError **error)
@@ -129,5 +142,6 @@ void target_free(Target *target)
     catalog_free(target->catalog);
     g_free(target->delta_table);
     g_free(target->delta_view);
+    g_clear_pointer(&target->view_columns, g_ptr_array_unref);
     g_free(target);
 }

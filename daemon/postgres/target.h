@@ -13,6 +13,7 @@ typedef struct {
     Plan *fold_plan;
     char *delta_table;
     char *delta_view;
+    GPtrArray *view_columns; /* of const PlanColumn: the merged ones, in the view's order */
 } Target;
 
 /* Changes nothing. Adds each mistake in the settings to `problems`, and if any is fatal, fails
