@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
+from .. import experiments
 from ..lab import Lab
 from ..publish import Result
 from . import core, features, idle, latency, peers, scaling, strategies
@@ -14,4 +15,5 @@ SUITES: dict[str, Callable[[Lab], Iterator[Result]]] = {
     "scaling": scaling.run,
     "features": features.run,
     "strategies": strategies.run,
+    "experiments": experiments.run,
 }
