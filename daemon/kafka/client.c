@@ -7,6 +7,10 @@
 
 #define COMPLAINT_LIFE_US G_TIME_SPAN_MINUTE
 
+enum {
+    METADATA_API_KEY = 3
+};
+
 static const struct {
     const char *name;
     const char *reason;
@@ -93,8 +97,29 @@ bool kafka_fail(GError **error, const char *doing, const char *cause)
     return false;
 }
 
+static rd_kafka_resp_err_t on_response(rd_kafka_t *client G_GNUC_UNUSED, int fd G_GNUC_UNUSED,
+                                       const char *broker G_GNUC_UNUSED,
+                                       int32_t broker_id G_GNUC_UNUSED, int16_t api_key,
+                                       int16_t version G_GNUC_UNUSED, int32_t request G_GNUC_UNUSED,
+                                       size_t size G_GNUC_UNUSED, int64_t delay_us G_GNUC_UNUSED,
+                                       rd_kafka_resp_err_t code, void *has_new_metadata)
+{
+    if (api_key == METADATA_API_KEY && !code)
+        *(atomic_bool *)has_new_metadata = true;
+    return RD_KAFKA_RESP_ERR_NO_ERROR;
+}
+
+static rd_kafka_resp_err_t on_new(rd_kafka_t *client, const rd_kafka_conf_t *conf G_GNUC_UNUSED,
+                                  void *has_new_metadata, char *objection G_GNUC_UNUSED,
+                                  size_t size G_GNUC_UNUSED)
+{
+    return rd_kafka_interceptor_add_on_response_received(client, "metadata", on_response,
+                                                         has_new_metadata);
+}
+
 rd_kafka_t *kafka_consumer_new(const KafkaSettings *settings, const char *const *tuning,
-                               const char *const *fixed, int events, GError **error)
+                               const char *const *fixed, int events, atomic_bool *has_new_metadata,
+                               GError **error)
 {
     g_autofree char *brokers = g_strconcat("bootstrap.servers=", settings->brokers, NULL);
     const char *const ours[] = {brokers, "enable.auto.commit=false",
@@ -112,6 +137,8 @@ rd_kafka_t *kafka_consumer_new(const KafkaSettings *settings, const char *const 
         rd_kafka_conf_set(conf, "sasl.password", settings->password, NULL, 0);
     rd_kafka_conf_set_log_cb(conf, on_log);
     rd_kafka_conf_set_events(conf, events);
+    if (has_new_metadata)
+        rd_kafka_conf_interceptor_add_on_new(conf, "metadata", on_new, has_new_metadata);
 
     char objection[512];
     rd_kafka_t *client = rd_kafka_new(RD_KAFKA_CONSUMER, conf, objection, sizeof objection);

@@ -5,6 +5,7 @@
 #include "daemon/settings/settings.h"
 
 #include <librdkafka/rdkafka.h>
+#include <stdatomic.h>
 
 typedef rd_kafka_topic_partition_list_t PartitionList;
 
@@ -16,9 +17,11 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(rd_kafka_queue_t, rd_kafka_queue_destroy)
 char *kafka_check_property(const char *property);
 
 /* Each list holds "name=value" and ends with NULL. The user's properties override `tuning`,
- * and `fixed` overrides those. `events` are RD_KAFKA_EVENT_ flags. */
+ * and `fixed` overrides those. `events` are RD_KAFKA_EVENT_ flags. `*has_new_metadata`, unless
+ * NULL, is set whenever the client is about to learn where and what its topics are. */
 rd_kafka_t *kafka_consumer_new(const KafkaSettings *settings, const char *const *tuning,
-                               const char *const *fixed, int events, GError **error);
+                               const char *const *fixed, int events, atomic_bool *has_new_metadata,
+                               GError **error);
 
 /* Makes the queue ring an eventfd when it stops being empty. */
 void kafka_ring_on_arrival(rd_kafka_queue_t *queue, int fd);

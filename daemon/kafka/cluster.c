@@ -5,12 +5,14 @@
 enum {
     REQUEST_TIMEOUT_MS = 5000,
     CANCEL_CHECK_MS = 100,
+    NO_BROKER = -1,
 };
 
 struct Cluster {
     rd_kafka_t *client;
     const char *topic;
     const Bell *cancel;
+    atomic_int broker; /* the one that is asked, until it fails to answer */
 };
 
 /* One request to the admin interface. */
@@ -24,8 +26,11 @@ Cluster *cluster_new(const PipelineSettings *pipeline, const Bell *cancel, GErro
     /* The end of a partition is then its true end, also behind an open transaction. */
     static const char *const fixed[] = {"isolation.level=read_uncommitted",
                                         "allow.auto.create.topics=false", NULL};
-    rd_kafka_t *client = kafka_consumer_new(&pipeline->settings->kafka, NULL, fixed, 0, error);
-    return client ? g_memdup2(&(Cluster){client, pipeline->topic, cancel}, sizeof(Cluster)) : NULL;
+    rd_kafka_t *client =
+        kafka_consumer_new(&pipeline->settings->kafka, NULL, fixed, 0, NULL, error);
+    if (!client)
+        return NULL;
+    return g_memdup2(&(Cluster){client, pipeline->topic, cancel, NO_BROKER}, sizeof(Cluster));
 }
 
 void cluster_free(Cluster *cluster)
@@ -43,6 +48,30 @@ static Request request_begin(Cluster *cluster)
     return request;
 }
 
+/* Left alone, the client would wait for a controller, which not every cluster names. */
+static Request request_begin_at_broker(Cluster *cluster)
+{
+    Request request = request_begin(cluster);
+    rd_kafka_AdminOptions_set_broker(request.options, cluster->broker, NULL, 0);
+    return request;
+}
+
+static bool choose_broker(Cluster *cluster, GError **error)
+{
+    if (cluster->broker != NO_BROKER)
+        return true;
+    const rd_kafka_metadata_t *metadata = NULL;
+    rd_kafka_resp_err_t code =
+        rd_kafka_metadata(cluster->client, false, NULL, &metadata, REQUEST_TIMEOUT_MS);
+    if (code)
+        return kafka_fail(error, "reach the brokers", rd_kafka_err2str(code));
+    int count = metadata->broker_cnt;
+    if (count)
+        cluster->broker = metadata->brokers[g_random_int_range(0, count)].id;
+    rd_kafka_metadata_destroy(metadata);
+    return count || kafka_fail(error, "reach the brokers", "none is ready");
+}
+
 static rd_kafka_event_t *request_end(Cluster *cluster, Request request, const char *doing,
                                      GError **error)
 {
@@ -54,6 +83,7 @@ static rd_kafka_event_t *request_end(Cluster *cluster, Request request, const ch
     if (!reply || rd_kafka_event_error(reply)) {
         kafka_fail(error, doing, reply ? rd_kafka_event_error_string(reply) : "stopping");
         g_clear_pointer(&reply, rd_kafka_event_destroy);
+        cluster->broker = NO_BROKER;
     }
     return reply;
 }
@@ -80,7 +110,7 @@ static bool read_description(Cluster *cluster, const rd_kafka_TopicDescription_t
 /* The id of the cluster that answers now, which the client would remember from an earlier one. */
 static bool read_cluster_id(Cluster *cluster, TopicInfo *topic, GError **error)
 {
-    Request request = request_begin(cluster);
+    Request request = request_begin_at_broker(cluster);
     rd_kafka_DescribeCluster(cluster->client, request.options, request.replies);
     g_autoptr(rd_kafka_event_t) reply =
         request_end(cluster, request, "describe the cluster", error);
@@ -93,9 +123,11 @@ static bool read_cluster_id(Cluster *cluster, TopicInfo *topic, GError **error)
 
 bool cluster_describe(Cluster *cluster, TopicInfo *topic, GError **error)
 {
+    if (!choose_broker(cluster, error))
+        return false;
     rd_kafka_TopicCollection_t *topics =
         rd_kafka_TopicCollection_of_topic_names(&cluster->topic, 1);
-    Request request = request_begin(cluster);
+    Request request = request_begin_at_broker(cluster);
     rd_kafka_DescribeTopics(cluster->client, topics, request.options, request.replies);
     rd_kafka_TopicCollection_destroy(topics);
     g_autoptr(rd_kafka_event_t) reply = request_end(cluster, request, "reach the brokers", error);
@@ -115,7 +147,7 @@ bool cluster_is_compacted(Cluster *cluster)
 {
     rd_kafka_ConfigResource_t *topic =
         rd_kafka_ConfigResource_new(RD_KAFKA_RESOURCE_TOPIC, cluster->topic);
-    Request request = request_begin(cluster);
+    Request request = request_begin_at_broker(cluster);
     rd_kafka_DescribeConfigs(cluster->client, &topic, 1, request.options, request.replies);
     rd_kafka_ConfigResource_destroy(topic);
     g_autoptr(rd_kafka_event_t) reply = request_end(cluster, request, "read its settings", NULL);

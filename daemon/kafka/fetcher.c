@@ -13,6 +13,7 @@ enum {
 struct Fetcher {
     rd_kafka_t *client;
     rd_kafka_queue_t *arrivals;
+    atomic_bool has_new_metadata;
     rd_kafka_message_t *messages[MESSAGES_PER_READ];
 };
 
@@ -42,13 +43,14 @@ Fetcher *fetcher_new(const PipelineSettings *pipeline, FetchPurpose purpose, siz
         purpose == FETCH_AGAIN ? "auto.offset.reset=earliest" : "auto.offset.reset=error",
         NULL,
     };
-    rd_kafka_t *client = kafka_consumer_new(&pipeline->settings->kafka, (const char *const *)tuning,
-                                            fixed, 0, error);
-    if (!client)
+    Fetcher *fetcher = g_new0(Fetcher, 1);
+    fetcher->client = kafka_consumer_new(&pipeline->settings->kafka, (const char *const *)tuning,
+                                         fixed, 0, &fetcher->has_new_metadata, error);
+    if (!fetcher->client) {
+        g_free(fetcher);
         return NULL;
-    Fetcher *fetcher = g_new(Fetcher, 1);
-    fetcher->client = client;
-    fetcher->arrivals = rd_kafka_queue_get_consumer(client);
+    }
+    fetcher->arrivals = rd_kafka_queue_get_consumer(fetcher->client);
     kafka_ring_on_arrival(fetcher->arrivals, wake->fd);
     return fetcher;
 }
@@ -100,6 +102,8 @@ ssize_t fetcher_read(Fetcher *fetcher, const FetchHandler *handler, GError **err
         rd_kafka_consume_batch_queue(fetcher->arrivals, 0, fetcher->messages, MESSAGES_PER_READ);
     bool is_sound =
         count >= 0 || kafka_fail(error, "read", rd_kafka_err2str(rd_kafka_last_error()));
+    if (count > 0 && handler->check_log && atomic_exchange(&fetcher->has_new_metadata, false))
+        is_sound = handler->check_log(handler->context, error);
     for (ssize_t i = 0; i < count; i++) {
         is_sound = is_sound && hand_over(fetcher->messages[i], handler, error);
         rd_kafka_message_destroy(fetcher->messages[i]);

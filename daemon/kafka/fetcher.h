@@ -19,6 +19,9 @@ typedef struct {
     /* There is nothing more below `offset`, which for now is the partition's end. */
     void (*end)(void *context, int32_t partition, int64_t offset);
     void *context;
+    /* Optional. Called first whenever what has arrived could be from another log of the same name,
+     * since the client follows a re-created topic without a word. */
+    bool (*check_log)(void *context, GError **error);
 } FetchHandler;
 
 /* Holds about `memory_bytes` of prefetched messages, and rings `wake` when some arrive. */

@@ -23,7 +23,7 @@ Group *group_join(const PipelineSettings *pipeline, const Bell *wake, GError **e
     g_autofree char *id = g_strconcat("group.id=", pipeline->group, NULL);
     rd_kafka_t *client =
         kafka_consumer_new(&pipeline->settings->kafka, tuning, (const char *const[]){id, NULL},
-                           RD_KAFKA_EVENT_REBALANCE, error);
+                           RD_KAFKA_EVENT_REBALANCE, NULL, error);
     if (!client)
         return NULL;
 

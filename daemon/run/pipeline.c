@@ -57,21 +57,15 @@ Target *pipeline_open_target(Pipeline *pipeline, Db *db, GError **error)
     return target;
 }
 
-/* The client reads on from a re-created topic without a word, and hides an outage. */
+/* The client that reads hides an outage, and says nothing of the lag. */
 static int64_t watch_topic(void *context)
 {
     Pipeline *pipeline = context;
     g_autoptr(GError) error = NULL;
     TopicInfo topic;
     g_autofree int64_t *ends = NULL;
-    if (cluster_describe(pipeline->cluster, &topic, &error)) {
-        TopicInfo *before = &pipeline->watched;
-        if (before->partitions && (!g_str_equal(before->topic_id, topic.topic_id) ||
-                                   !g_str_equal(before->cluster_id, topic.cluster_id)))
-            pipeline->log_changes++;
-        *before = topic;
+    if (cluster_describe(pipeline->cluster, &topic, &error))
         ends = cluster_offsets(pipeline->cluster, topic.partitions, RD_KAFKA_OFFSET_END, &error);
-    }
     if (ends) {
         board_set_ends(pipeline->board, ends, topic.partitions);
         board_set_state(pipeline->board, PART_WATCHER, STATE_RUNNING, NULL);

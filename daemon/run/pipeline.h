@@ -18,9 +18,8 @@ typedef struct {
     const PipelineSettings *settings;
     Board *board;
     Bell stop;
-    Cluster *cluster;        /* NULL if there is no topic */
-    atomic_uint log_changes; /* rises when the topic or cluster is seen to be another */
-    atomic_bool has_run;     /* the settings have fitted the table at least once */
+    Cluster *cluster;    /* NULL if there is no topic */
+    atomic_bool has_run; /* the settings have fitted the table at least once */
 
     bool drains;
     _Atomic(DrainTarget *) drain_target; /* set once the positions have been found sound */
@@ -30,7 +29,6 @@ typedef struct {
     GPtrArray *workers;
     atomic_int busy_workers;
     Periodic *watcher;
-    TopicInfo watched;
     Jobs *jobs;
 } Pipeline;
 

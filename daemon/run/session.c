@@ -26,7 +26,7 @@ struct Session {
     Fetcher *fetcher;
     Writers *writers;
     GArray *partitions;
-    unsigned log_changes;
+    TopicInfo topic;
     int64_t now_us;
     int64_t opened_us;
     int64_t last_commit_us;
@@ -119,7 +119,6 @@ Session *session_open(Owner *owner, const GArray *partitions, GError **error)
 {
     Pipeline *pipeline = owner->pipeline;
     const PipelineSettings *settings = pipeline->settings;
-    unsigned log_changes = pipeline->log_changes;
     g_autoptr(Db) db = connect_for(owner);
     g_auto(LogExtent) extent = {0};
     Target *target = prepare(pipeline, db, &extent, error);
@@ -141,7 +140,7 @@ Session *session_open(Owner *owner, const GArray *partitions, GError **error)
         .engine = engine_new(target->plan, options),
         .writers = writers_new(target, options.claim, REREAD_SHARE(memory), &owner->wake),
         .partitions = g_array_copy((GArray *)partitions),
-        .log_changes = log_changes,
+        .topic = extent.topic,
         .opened_us = g_get_monotonic_time(),
         .rewritten_partition = -1,
         .is_reading = true,
@@ -172,6 +171,17 @@ static void on_end(void *context, int32_t partition, int64_t offset)
     engine_reach(session->engine, partition, offset);
 }
 
+static bool check_log(void *context, GError **error)
+{
+    const Session *session = context;
+    TopicInfo topic;
+    if (!cluster_describe(session->owner->pipeline->cluster, &topic, error))
+        return false;
+    return (g_str_equal(topic.topic_id, session->topic.topic_id) &&
+            g_str_equal(topic.cluster_id, session->topic.cluster_id)) ||
+           FAIL(error, FAULT_STALE, "the topic or the cluster is another one");
+}
+
 static bool has_read_to_drain_target(const Session *session)
 {
     const DrainTarget *target = session->owner->pipeline->drain_target;
@@ -187,13 +197,11 @@ static bool has_read_to_drain_target(const Session *session)
 static bool read_some(Session *session, int64_t *next_us, GError **error)
 {
     Pipeline *pipeline = session->owner->pipeline;
-    if (pipeline->log_changes != session->log_changes)
-        return FAIL(error, FAULT_STALE, "the topic or the cluster is another one");
     if (engine_is_full(session->engine))
         return true;
 
-    ssize_t count =
-        fetcher_read(session->fetcher, &(FetchHandler){on_message, on_end, session}, error);
+    FetchHandler handler = {on_message, on_end, session, check_log};
+    ssize_t count = fetcher_read(session->fetcher, &handler, error);
     if (count > 0)
         *next_us = 0;
     if (has_read_to_drain_target(session))
