@@ -47,6 +47,11 @@ subdir('daemon')
 # Declared here so that it lands at the top of the build folder.
 coalesced = executable('coalesced', daemon_sources, dependencies: daemon_needs, install: true)
 
+docdir = get_option('datadir') / 'doc/coalesced'
+subdir('config')
+subdir('docs')
+subdir('systemd')
+
 subdir('tests/simulation')
 subdir('tests/unit')
 if get_option('fuzz')

@@ -15,6 +15,7 @@ bench_packages=("${harness_packages[@]}" "${kafka_packages[@]}" python3-matplotl
 test_packages=(
     "${harness_packages[@]}" "${kafka_packages[@]}"
     python3-pytest python3-pytest-timeout python3-pytest-xdist kcat pgbouncer
+    man-db openssl prometheus systemd
 )
 
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/coalesced
@@ -50,8 +51,12 @@ use_private_libraries() {
 }
 
 # Debian 12 has no yyjson, and its librdkafka is too old.
+needs_private_libraries() {
+    grep -qx VERSION_CODENAME=bookworm /etc/os-release
+}
+
 prepare_build() {
-    if grep -qx VERSION_CODENAME=bookworm /etc/os-release; then
+    if needs_private_libraries; then
         use_private_libraries libraries
     else
         install_packages "${build_packages[@]}" librdkafka-dev libyyjson-dev
