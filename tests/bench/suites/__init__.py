@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from .. import experiments
 from ..lab import Lab
 from ..publish import Result
-from . import core, features, idle, latency, peers, scaling, strategies
+from . import commands, core, features, idle, latency, peers, scaling, strategies
 
 SUITES: dict[str, Callable[[Lab], Iterator[Result]]] = {
     "core": core.run,
@@ -16,4 +16,5 @@ SUITES: dict[str, Callable[[Lab], Iterator[Result]]] = {
     "features": features.run,
     "strategies": strategies.run,
     "experiments": experiments.run,
+    "commands": commands.run,
 }
