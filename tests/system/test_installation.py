@@ -1,0 +1,173 @@
+"""The package and `meson install`, away from the checkout. `./dev package --verify` runs these."""
+
+import re
+import shlex
+
+import pytest
+
+from harness import Feed, libconfig, verify_totals
+from harness.machine import Machine, build_machine
+from harness.pages import PAGES, blocks
+from harness.paths import BUILD, ROOT
+from harness.process import run_checked
+
+pytestmark = [pytest.mark.installation, pytest.mark.timeout(3600)]
+
+OPERATIONS = ROOT / "docs/operations.md"
+CONFIG = "/etc/coalesced/coalesced.conf"
+INSTALLED = [
+    "lib/sysusers.d/coalesced.conf",
+    "share/bash-completion/completions/coalesced",
+    "share/coalesced/monitoring/alerts.yml",
+    "share/doc/coalesced/docs/operations.md",
+    "share/doc/coalesced/examples/stock/coalesced.conf",
+    "share/man/man5/coalesced.conf.5*",
+    "share/man/man8/coalesced.8*",
+]
+
+
+@pytest.fixture
+def try_installation(db, topic, new_daemon, use):
+    def run_main_job(prefix):
+        assert [name for name in INSTALLED if not list(prefix.glob(name))] == []
+        db.execute(Feed.TABLE)
+        feed = use(Feed(topic, count=20_000, keys=100, zipf=1.1)).wait()
+        config = new_daemon(Feed.PIPELINE).config
+        run_checked(["env", "-i", prefix / "bin/coalesced", "run", "--drain", "-c", config])
+        verify_totals(db, feed)
+
+    return run_main_job
+
+
+def test_package_passes_lintian_and_runs(tmp_path, try_installation):
+    [package] = BUILD.glob("coalesced_*.deb")
+    print(run_checked(["lintian", "--fail-on=error", package]))
+    run_checked(["dpkg-deb", "--extract", package, tmp_path])
+    try_installation(tmp_path / "usr")
+
+
+def test_meson_installs_from_a_clone(tmp_path, try_installation):
+    [steps] = [block.text for block in blocks(OPERATIONS) if "meson install" in block.text]
+    script = f"""
+        source {ROOT}/tests/scripts/setup.sh; cd {ROOT}; prepare_build
+        git clone file://{ROOT} {tmp_path}/clone; cd {tmp_path}/clone
+        export DESTDIR={tmp_path}; {steps}
+        rm -rf {tmp_path}/clone"""
+    run_checked(["bash", "-ec", script])
+    try_installation(tmp_path / "usr/local")
+
+
+@pytest.fixture(scope="module")
+def _disk():
+    build_machine()
+
+
+@pytest.fixture
+def machine(_disk, use):
+    """Runs PostgreSQL, and the embedded broker at localhost:9092 with the example's topic."""
+    machine = use(Machine())
+    machine.run("""
+        systemctl is-system-running --wait
+        systemd-run sh -c '(echo post-events 1; sleep infinity) | embedded-broker >/run/broker'""")
+    machine.wait_for("tail -n 1 /run/broker", "created post-events")
+    machine.run("systemd-run socat TCP4-LISTEN:9092,fork TCP:$(head -n 1 /run/broker)")
+    return machine
+
+
+def system_blocks(page):
+    return [block.text for block in blocks(page) if "system" in block.options]
+
+
+def follow(machine, page):
+    for script in system_blocks(page):
+        print(machine.run(script))
+
+
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if system_blocks(page) and page != OPERATIONS], ids=str
+)
+def test_page_can_be_followed_on_a_machine(machine, page):
+    follow(machine, page)
+
+
+class Unit:
+    """The service that docs/operations.md sets up, which has had one like by then."""
+
+    def __init__(self, machine):
+        self.machine = machine
+        self.likes = 1
+
+    def show(self, name):
+        return self.machine.run(f"systemctl show coalesced --value --property={name}")
+
+    def wait_for(self, name, value):
+        self.machine.wait_for(f"systemctl show coalesced --value --property={name}", value)
+
+    def configure(self, **settings):
+        pipeline = {"name": "post_stats", "topic": "post-events", "table": "post_stats"}
+        text = libconfig.render(
+            {
+                "kafka": {"brokers": "localhost:9092", "properties": ["session.timeout.ms=10000"]},
+                "database": {
+                    "url": "host=localhost dbname=blog",
+                    "password_file": "database-password",
+                },
+                "pipelines": [{**pipeline, "merge": {"add": ["likes"]}}],
+                **settings,
+            }
+        )
+        self.machine.run(f"echo {shlex.quote(text)} >{CONFIG}")
+
+    def adds_a_like(self):
+        self.likes += 1
+        self.machine.run(
+            """echo '{"post_id": 7, "likes": 1}' | kcat -Pb localhost -t post-events"""
+        )
+        query = "sudo -u postgres psql blog -Atc 'SELECT likes FROM post_stats'"
+        self.machine.wait_for(query, str(self.likes))
+
+
+def test_life_of_the_unit_under_systemd(machine):
+    follow(machine, OPERATIONS)
+    unit = Unit(machine)
+    unit.adds_a_like()
+    assert "1 of 1 pipelines running" in unit.show("StatusText")
+    print(machine.run("systemd-analyze security --threshold=15 coalesced | tail -n 1"))
+
+    # Reload, to a password that only the credential holds; then a reload that must fail.
+    machine.run("""sudo -u postgres psql -c \\
+        "ALTER ROLE coalesced PASSWORD '$(cat /etc/credstore/database-password)'" """)
+    first_pid = unit.show("MainPID")
+    unit.configure(metrics={"listen": "127.0.0.1:9464"})
+    machine.run("systemctl reload coalesced")
+    machine.wait_for("curl -sfo /dev/null 127.0.0.1:9464/healthz && echo up", "up")
+    unit.adds_a_like()
+    assert re.search("post_stats +running", machine.run("coalesced status"))
+    unit.configure(memory="plenty")
+    machine.run("systemctl reload coalesced", status=1)
+    unit.adds_a_like()
+    assert unit.show("MainPID") == first_pid
+    unit.configure()
+
+    for restarts, signal in enumerate(["KILL", "STOP"], 1):
+        machine.run(f"kill -{signal} {unit.show('MainPID')}")
+        unit.wait_for("NRestarts", str(restarts))
+        unit.adds_a_like()
+    assert "Watchdog timeout" in machine.run("journalctl -u coalesced")
+
+    machine.run("systemctl stop coalesced")
+    assert (unit.show("Result"), unit.show("ExecMainStatus")) == ("success", "0")
+
+    # A unit that is to be restarted is "activating" meanwhile, never "failed".
+    unit.configure(memory="plenty")
+    machine.run("systemctl start coalesced", status=1)
+    assert (unit.show("ActiveState"), unit.show("ExecMainStatus")) == ("failed", "78")
+    machine.wait_for("journalctl -u coalesced -p err -o cat | grep -om 1 plenty", "plenty")
+
+    # An upgrade restarts the service and keeps its configuration.
+    unit.configure()
+    machine.run("systemctl start coalesced; dpkg --install build/*.deb")
+    unit.adds_a_like()
+    print(machine.run("journalctl -u coalesced -o short-monotonic"))
+    machine.run(f"apt purge --yes coalesced; test ! -e {CONFIG}")
+    assert unit.show("ActiveState") == "inactive"

@@ -1,0 +1,121 @@
+"""TLS and passwords, against real servers."""
+
+import shutil
+
+import pytest
+
+from harness import Kafka, Postgres
+from harness.process import run_checked
+
+TABLE = "CREATE TABLE t (id int PRIMARY KEY, n int)"
+PIPELINE = {"table": "t", "merge": {"add": ["n"]}}
+PASSWORD = "0pen-sesame"
+
+
+def self_signed(folder, name):
+    """A certificate for loopback, and a file that holds both it and its key."""
+    certificate, key = folder / f"{name}.crt", folder / f"{name}.key"
+    run_checked([
+        "openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256",
+        "-nodes", "-subj", f"/CN={name}", "-addext", "subjectAltName=IP:127.0.0.1",
+        "-keyout", key, "-out", certificate,
+    ])  # fmt: skip
+    key.write_text(key.read_text() + certificate.read_text())
+    return certificate, key
+
+
+def secret(folder, text):
+    file = folder / "secret"
+    file.write_text(f"{text}\n")
+    return file
+
+
+@pytest.mark.real_kafka
+def test_kafka_with_tls_plain_and_scram(use, tmp_path, db, new_daemon):
+    certificate, key = self_signed(tmp_path, "broker")
+    client_certificate, client_key = self_signed(tmp_path, "client")
+    module = "org.apache.kafka.common.security"
+    kafka = use(
+        Kafka(
+            {
+                "ssl.keystore.type": "PEM",
+                "ssl.keystore.location": key,
+                "ssl.truststore.type": "PEM",
+                "ssl.truststore.location": client_certificate,
+                "listener.name.tls.ssl.client.auth": "required",
+                "listener.name.sasl.sasl.enabled.mechanisms": "PLAIN,SCRAM-SHA-256",
+                "listener.name.sasl.plain.sasl.jaas.config": (
+                    f'{module}.plain.PlainLoginModule required user_writer="{PASSWORD}";'
+                ),
+                "listener.name.sasl.scram-sha-256.sasl.jaas.config": (
+                    f"{module}.scram.ScramLoginModule required;"
+                ),
+            },
+            listeners={"TLS": "SSL", "SASL": "SASL_SSL"},
+            format_options=[f"--add-scram=SCRAM-SHA-256=[name=writer,password={PASSWORD}]"],
+        )
+    )
+    topic = kafka.create_topic()
+    db.execute(TABLE)
+    daemon = new_daemon(PIPELINE, topic=topic)
+
+    def through(listener, properties, password=None):
+        settings = {
+            "brokers": kafka.addresses[listener],
+            "properties": {"ssl.ca.location": certificate, **properties},
+            "password_file": password and secret(tmp_path, password),
+        }
+        daemon.configure(PIPELINE, kafka=settings)
+
+    tls = {
+        "security.protocol": "SSL",
+        "ssl.certificate.location": client_certificate,
+        "ssl.key.location": client_key,
+    }
+    plain = {"security.protocol": "SASL_SSL", "sasl.mechanism": "PLAIN", "sasl.username": "writer"}
+    scram = {**plain, "sasl.mechanism": "SCRAM-SHA-256"}
+    ways = [("TLS", tls), ("SASL", plain, PASSWORD), ("SASL", scram, PASSWORD)]
+    for count, way in enumerate(ways, 1):
+        through(*way)
+        topic.produce([{"id": 1, "n": 1}])
+        daemon.drain()
+        assert db.rows("TABLE t") == [(1, count)]
+
+    through("SASL", scram, "not-" + PASSWORD)
+    daemon.start().wait_for_log("Authentication failed")
+    daemon.stop()
+    through("TLS", {**tls, "ssl.ca.location": client_certificate})
+    daemon.start().wait_for_log("certificate verify failed")
+    assert PASSWORD not in daemon.log
+
+
+def test_postgres_with_tls_and_scram(use, tmp_path, topic, new_daemon):
+    postgres = Postgres({"fsync": "off", "ssl": "on"})
+    certificate, key = self_signed(postgres.data, "server")
+    shutil.chown(key, postgres.data.owner())
+    (postgres.data / "pg_hba.conf").write_text(
+        "host all postgres 127.0.0.1/32 trust\nhostssl all writer 127.0.0.1/32 scram-sha-256\n"
+    )
+    db = use(postgres).create_database()
+    db.execute(f"{TABLE}; CREATE ROLE writer LOGIN SUPERUSER PASSWORD '{PASSWORD}'")
+    daemon = new_daemon(PIPELINE, db=db)
+
+    def trusting(authority, password):
+        url = f"{db.url}?user=writer&sslmode=verify-full&sslrootcert={authority}"
+        daemon.configure(PIPELINE, database={"url": url, "password_file": password})
+
+    # As systemd hands it over: by name, in a file that the group may read.
+    secret(tmp_path, PASSWORD).chmod(0o440)
+    daemon.env["CREDENTIALS_DIRECTORY"] = str(tmp_path)
+    trusting(certificate, "secret")
+    topic.produce([{"id": 1, "n": 1}])
+    daemon.drain()
+    assert db.rows("TABLE t") == [(1, 1)]
+
+    trusting(self_signed(tmp_path, "stranger")[0], tmp_path / "secret")
+    untrusted = daemon.run("check", status=None)
+    assert untrusted.returncode and "certificate verify failed" in untrusted.stderr
+
+    trusting(certificate, secret(daemon.folder, "not-" + PASSWORD))
+    daemon.start().wait_for_log("password authentication failed")
+    assert PASSWORD not in daemon.log
