@@ -6,11 +6,14 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 
+from psycopg import Connection
+
 from harness import Database, wait_for_value
+from harness.database import Row
 from harness.proxy import Proxy
 
 from .backlog import Backlog, backlog_of, copy_of, template_for
-from .contestants import Attempt, Contestant
+from .contestants import Attempt, ConsumeOnly, Contestant
 from .lab import Lab, progress
 from .table import figure
 from .workloads import Workload
@@ -70,12 +73,12 @@ class Race:
 def race(lab: Lab, workload: Workload, contestants: Sequence[Contestant]) -> Race:
     """Runs take turns, so that a slow spell of the machine falls on all contestants."""
     entered = [each for each in contestants if not lab.contestants or each.name in lab.contestants]
-    outcome = Race(workload)
+    outcome = Race(at_scale(lab, workload))
     if not entered or not lab.wants(workload.name):
         return outcome
     sized = {each: at_scale(lab, workload.but(events=each.events(workload))) for each in entered}
     with ExitStack() as stack:
-        template = stack.enter_context(template_for(lab, at_scale(lab, workload)))
+        template = stack.enter_context(template_for(lab, outcome.workload))
         sizes = {each.events: each for each in sized.values()}
         backlogs = {size: stack.enter_context(backlog_of(lab, sizes[size])) for size in sizes}
 
@@ -85,6 +88,10 @@ def race(lab: Lab, workload: Workload, contestants: Sequence[Contestant]) -> Rac
             progress(f"{workload.name}, {contestant.name}: {summary}")
             return result
 
+        if not lab.warmed_up_s:
+            # The broker is a JVM too.
+            reading = _run_once(lab, ConsumeOnly(), backlogs[max(sizes)], template)
+            lab.warmed_up_s["broker"] = reading.seconds
         for contestant in entered:
             _warm_up(lab, contestant, run)
         for _ in range(lab.runs):
@@ -111,14 +118,14 @@ def _warm_up(lab: Lab, contestant: Contestant, run: Callable[[Contestant, str], 
 
 def _run_once(lab: Lab, contestant: Contestant, backlog: Backlog, template: Database) -> Run:
     postgres = lab.postgres.process
-    with copy_of(template) as db:
-        wal_start = db.value("SELECT pg_current_wal_insert_lsn()")
+    with copy_of(template) as db, lab.postgres.admin.connect(autocommit=True) as onlooker:
         with _route(db, backlog.workload) as way, contestant.attempt(lab, backlog, way) as attempt:
             started_at = time.time()
+            wal_before = _wal_position(onlooker)
             postgres_before = postgres.cpu_seconds()
             cpu_seconds, peak_bytes = _watch(attempt)
             postgres_cpu_seconds = postgres.cpu_seconds() - postgres_before
-            wal_bytes = db.value("SELECT pg_current_wal_insert_lsn() - %s::pg_lsn", [wal_start])
+            wal_bytes = _wal_position(onlooker) - wal_before
             finished_at = (
                 attempt.finished_at()
                 if attempt.finished_at
@@ -133,7 +140,7 @@ def _run_once(lab: Lab, contestant: Contestant, backlog: Backlog, template: Data
         postgres_cpu_seconds,
         peak_bytes,
         row_writes,
-        int(wal_bytes),
+        wal_bytes,
     )
 
 
@@ -163,6 +170,11 @@ def _watch(attempt: Attempt) -> tuple[list[float], int]:
         if attempt.is_finished():
             return [end - start for start, end in zip(before, cpu, strict=True)], sum(peaks)
     raise TimeoutError(f"not finished after {_LONGEST_RUN_S} s\n{attempt.services[0].log_tail()}")
+
+
+def _wal_position(connection: Connection[Row]) -> int:
+    [(position,)] = connection.execute("SELECT pg_current_wal_insert_lsn() - '0/0'").fetchall()
+    return int(position)
 
 
 def last_commit(db: Database, table: str) -> float:

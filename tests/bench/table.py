@@ -13,8 +13,9 @@ def figure(value: float) -> str:
     """Three significant digits, which is more than any run repeats."""
     if not value:
         return "0"
-    decimals = 2 - math.floor(math.log10(abs(value)))
-    return f"{round(value, decimals):,.{max(decimals, 0)}f}"
+    rounded = float(f"{value:.3g}")
+    decimals = max(0, 2 - math.floor(math.log10(abs(rounded))))
+    return f"{rounded:,.{decimals}f}"
 
 
 def median_and_spread(values: Sequence[float]) -> str:
