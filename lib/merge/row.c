@@ -66,7 +66,8 @@ static bool check_bounds(const Plan *plan, const PlanColumn *column, const Value
     number_add(&high, is_single ? cell : &cell[CELL_HIGHEST]);
 
     bool fits = has_room(plan, column->type, &low) && has_room(plan, column->type, &high);
-    const Check *broken = fits ? bounds_find_broken(column->bounds, &low, &high) : NULL;
+    const Check *broken =
+        fits && !plan->is_blind ? bounds_find_broken(column->bounds, &low, &high) : NULL;
     if (fits && !broken)
         return true;
 

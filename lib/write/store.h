@@ -36,7 +36,7 @@ typedef struct {
 typedef struct {
     const Plan *plan;
     LockMode lock;
-    Row *rows; /* in key order */
+    Row *rows; /* in key order; only deltas may share a key */
     size_t row_count;
     Defaults defaults;
     GPtrArray *ids;        /* of Value: the dedupe ids to look up, and later those to record */

@@ -11,9 +11,9 @@ typedef struct {
     Batch *batch;
     Item **items;
     size_t count;
-    Row **rows;        /* per item; NULL if it has nothing to apply */
-    Outcome *outcomes; /* per item; OUTCOME_DONE if it takes part */
-    Value *values;     /* of all rows, and then the defaults */
+    size_t *first_rows; /* per item and one more: where its rows start, and so where they end */
+    Outcome *outcomes;  /* per item; OUTCOME_DONE if it takes part */
+    Value *values;      /* of all rows, and then the defaults */
     const Value **writes;
     OffsetSet **finished; /* per partition */
     Tally tally;
@@ -37,12 +37,22 @@ static void letter_clear(gpointer letter)
     refusal_clear(&((Letter *)letter)->refusal);
 }
 
-static bool has_steps(const Item *item)
+/* A delta is refused whole when it is folded, so each step becomes a delta of its own. */
+static bool has_row_per_step(const Plan *plan)
 {
-    for (uint64_t i = item->finished; item->singles && i < item->limit; i++)
-        if (item->singles[i].step)
-            return true;
-    return !item->singles;
+    return plan->strategy == STRATEGY_DELTA;
+}
+
+static size_t count_rows(const Plan *plan, const Item *item)
+{
+    size_t most = has_row_per_step(plan) ? SIZE_MAX : 1;
+    size_t rows = 0;
+    for (uint64_t i = item->finished; item->singles && i < item->limit && rows < most; i++)
+        rows += item->singles[i].step != NULL;
+    for (const Step *step = item->singles ? NULL : item->change->first; step && rows < most;
+         step = step->next)
+        rows++;
+    return rows;
 }
 
 static const Value *id_of(const Plan *plan, const Step *step)
@@ -69,19 +79,27 @@ static void want_ids(Transaction *transaction, const Item *item)
 static void work_init(Work *work, LockMode lock)
 {
     const Plan *plan = work->batch->plan;
+    work->first_rows = g_new(size_t, work->count + 1);
+    size_t rows = 0;
+    for (size_t i = 0; i < work->count; i++) {
+        work->first_rows[i] = rows;
+        rows += count_rows(plan, work->items[i]);
+    }
+    work->first_rows[work->count] = rows;
+
     size_t columns = plan->column_count;
-    work->rows = g_new0(Row *, work->count);
     work->outcomes = g_new0(Outcome, work->count);
-    work->values = g_new0(Value, (work->count + 1) * columns);
-    work->writes = g_new0(const Value *, work->count *columns);
+    work->values = g_new0(Value, (rows + 1) * columns);
+    work->writes = g_malloc0_n(rows * columns, sizeof *work->writes);
     work->finished = g_new0(OffsetSet *, work->batch->partitions->len);
 
     Transaction *transaction = &work->transaction;
     *transaction = (Transaction){
         .plan = plan,
         .lock = lock,
-        .rows = g_new(Row, work->count),
-        .defaults.values = work->values + work->count * columns,
+        .rows = g_new(Row, rows),
+        .row_count = rows,
+        .defaults.values = work->values + rows * columns,
         .ids = g_ptr_array_new(),
         .taken_ids = g_hash_table_new(id_hash, id_equal),
         .letters = g_array_new(false, false, sizeof(Letter)),
@@ -91,13 +109,12 @@ static void work_init(Work *work, LockMode lock)
 
     for (size_t i = 0; i < work->count; i++) {
         const Item *item = work->items[i];
-        if (!has_steps(item))
-            continue;
-        Row *row = work->rows[i] = &transaction->rows[transaction->row_count++];
-        *row = (Row){.key = item->key,
-                     .values = work->values + i * columns,
-                     .writes = work->writes + i * columns};
-        key_decode(plan, item->key, row->values);
+        for (size_t j = work->first_rows[i]; j < work->first_rows[i + 1]; j++) {
+            transaction->rows[j] = (Row){.key = item->key,
+                                         .values = work->values + j * columns,
+                                         .writes = work->writes + j * columns};
+            key_decode(plan, item->key, transaction->rows[j].values);
+        }
         if (plan->dedupe)
             want_ids(transaction, item);
     }
@@ -108,10 +125,10 @@ static void work_clear(Work *work)
     Transaction *transaction = &work->transaction;
     for (size_t i = 0; i < transaction->row_count; i++)
         value_clear(&transaction->rows[i].deleted_at);
-    value_clear_all(work->values, (work->count + 1) * transaction->plan->column_count);
+    value_clear_all(work->values, (transaction->row_count + 1) * transaction->plan->column_count);
     for (guint i = 0; i < work->batch->partitions->len; i++)
         offset_set_free(work->finished[i]);
-    g_free(work->rows);
+    g_free(work->first_rows);
     g_free(work->outcomes);
     g_free(work->values);
     g_free(work->writes);
@@ -156,10 +173,14 @@ static Outcome apply_merged(Work *work, Row *row, const Change *change)
     Tally before = work->tally;
     guint ids_before = transaction->ids->len;
     g_auto(Refusal) refusal = {0};
+    Row *first = row;
     for (const Step *step = change->first; step; step = step->next) {
-        if (apply(transaction, row, step, &work->tally, &refusal))
+        if (apply(transaction, row, step, &work->tally, &refusal)) {
+            row += has_row_per_step(transaction->plan);
             continue;
-        row_abandon(row);
+        }
+        while (first <= row)
+            row_abandon(first++);
         work->tally = before;
         while (transaction->ids->len > ids_before)
             g_hash_table_remove(
@@ -177,10 +198,12 @@ static Outcome apply_singles(Work *work, Row *row, const Item *item)
     for (uint64_t i = item->finished; i < item->limit; i++) {
         const Single *single = &item->singles[i];
         Letter letter = {.message = &single->message};
-        if (single->step)
+        if (single->step) {
             apply(&work->transaction, row, single->step, &work->tally, &letter.refusal);
-        else if (single->refusal.reason)
+            row += has_row_per_step(work->transaction.plan);
+        } else if (single->refusal.reason) {
             refusal_set(&letter.refusal, single->refusal.sqlstate, "%s", single->refusal.reason);
+        }
         if (letter.refusal.reason)
             g_array_append_val(work->transaction.letters, letter);
         finish(work, (Position){single->message.partition, single->message.offset});
@@ -202,14 +225,18 @@ static void apply_items(Work *work)
     g_ptr_array_set_size(work->transaction.ids, 0);
     for (size_t i = 0; i < work->count; i++) {
         const Item *item = work->items[i];
-        Row *row = work->rows[i];
+        bool has_rows = work->first_rows[i] < work->first_rows[i + 1];
+        Row *row = has_rows ? &work->transaction.rows[work->first_rows[i]] : NULL;
         if (row && row->state == ROW_HELD)
             work->outcomes[i] = OUTCOME_CONFLICT;
         else if (item->singles)
             work->outcomes[i] = apply_singles(work, row, item);
         else
             work->outcomes[i] = apply_merged(work, row, item->change);
-        work->tally.rows_written += row && (row->deletes || row->inserts || row->updates);
+    }
+    for (size_t i = 0; i < work->transaction.row_count; i++) {
+        const Row *row = &work->transaction.rows[i];
+        work->tally.rows_written += row->deletes || row->inserts || row->updates;
     }
     g_array_sort(work->transaction.letters, compare_letters);
     work->tally.dead_letters = work->transaction.letters->len;

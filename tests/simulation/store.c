@@ -120,7 +120,7 @@ static StoreResult store_read(Store *store, Transaction *transaction)
     for (size_t i = 0; i < transaction->row_count; i++) {
         Row *row = &transaction->rows[i];
         int key = key_of(row);
-        if (i && key <= key_of(row - 1))
+        if (i && key < key_of(row - 1) + (transaction->plan->strategy != STRATEGY_DELTA))
             violation("rows are not in key order");
         ModelRow *read = &session->rows_read[key];
         if (transaction->plan->is_blind) {
@@ -158,12 +158,40 @@ static StoreResult check_label(Transaction *transaction, int key, int64_t label)
     return STORE_OK;
 }
 
+static ModelRow delta_of(const Session *session, const Row *row)
+{
+    ModelRow delta = session->rows_read[key_of(row)];
+    cells_write_row(session->binding, row, &delta);
+    return delta;
+}
+
+/* A key's deltas together must equal its events, however they are divided. */
+static void add_delta(const Rules *rules, ModelRow *total, ModelRow delta)
+{
+    if (!delta.exists)
+        return;
+    for (int i = 0; i < COLUMNS; i++) {
+        int64_t before = total->exists ? total->cells[i] : SQL_NULL;
+        int64_t *cell = &delta.cells[i];
+        if (rules->has[i] && (i == STOCK || i == HITS))
+            *cell = (*cell == SQL_NULL ? 0 : *cell) + (before == SQL_NULL ? 0 : before);
+        else if (before != SQL_NULL &&
+                 (*cell == SQL_NULL || (i == LOW ? before < *cell : before > *cell)))
+            *cell = before;
+    }
+    *total = delta;
+}
+
 static StoreResult write_row(Session *session, Transaction *transaction, const Row *row)
 {
     int key = key_of(row);
     ModelRow *written = &session->rows_written[key];
-    *written = session->rows_read[key];
-    cells_write_row(session->binding, row, written);
+    if (row == transaction->rows || key_of(row - 1) != key)
+        *written = session->rows_read[key];
+    if (transaction->plan->strategy == STRATEGY_DELTA)
+        add_delta(&session->binding->rules, written, delta_of(session, row));
+    else
+        cells_write_row(session->binding, row, written);
     if (transaction->plan->is_blind || !is_written(row))
         return STORE_OK;
 
@@ -231,7 +259,8 @@ static void commit_row(const Session *session, const Row *row)
         return;
     if (strategy == STRATEGY_DELTA) {
         Record *delta = &world.records[database->record_count++];
-        record_from_delta(delta, &session->binding->rules, key, written);
+        ModelRow cells = delta_of(session, row);
+        record_from_delta(delta, &session->binding->rules, key, &cells);
         delta->message.partition = PARTITIONS;
     } else if (strategy == STRATEGY_REFRESH) {
         mark(MARK_REFRESHED);
