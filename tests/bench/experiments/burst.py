@@ -86,7 +86,6 @@ def _serve(db: Database, request: Request, count: int) -> Outcome:
         successes = sum(threads.map(serve_one, range(count)))
         db.wait_for_rows(TOTAL, [(total + successes,)])
         seconds = time.monotonic() - start
-    assert db.value("SELECT count(*) FROM orders") == total + successes
     writes = db.value("SELECT version FROM counter") - version
     return Outcome(100 * successes / count, seconds, writes)
 
@@ -104,7 +103,9 @@ def _measure(lab: Lab, postgres: Postgres) -> dict[int, dict[str, Outcome]]:
         for count in map(lab.scaled, _BURSTS):
             runs = {name: threads.submit(_serve, *each, count) for name, each in writers.items()}
             outcomes[count] = {name: each.result() for name, each in runs.items()}
-        return outcomes
+    for db, _ in writers.values():
+        assert db.value(TOTAL) == db.value("SELECT count(*) FROM orders")
+    return outcomes
 
 
 def run(lab: Lab, postgres: Postgres) -> Iterator[Result]:

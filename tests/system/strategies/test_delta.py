@@ -268,6 +268,47 @@ def test_a_column_added_to_merge_joins_the_deltas_and_the_view(db, topic, start)
     db.wait_for_rows("SELECT amount, returns FROM stock", [(3, 23)])
 
 
+def test_a_column_removed_from_merge_leaves_the_view(db, topic, new_daemon):
+    topic.produce([{"id": 1, "amount": 1, "high": 5}])
+    for merge in (MERGE, {"add": ["amount"]}):
+        new_daemon(pipeline("1h", merge=merge)).drain()
+    assert db.rows("TABLE stock_live") == [(1, 1)]
+
+
+def test_a_drain_folds_only_if_there_is_no_topic(db, topic, new_daemon):
+    topic.produce([{"id": 1, "amount": 1}])
+    new_daemon(pipeline("1h")).drain()
+    assert (db.rows(ROWS), db.rows(LIVE)) == ([], [(1, 1)])
+    new_daemon(pipeline("1h", topic=None)).drain()
+    assert (db.rows(ROWS), db.value(DELTAS)) == ([(1, 1)], 0)
+
+
+def test_a_delta_waits_for_its_parent_row_until_it_is_too_old(db, start):
+    db.execute("""CREATE TABLE products (id int PRIMARY KEY); INSERT INTO products VALUES (3);
+                  ALTER TABLE stock ADD FOREIGN KEY (id) REFERENCES products""")
+    start(topic=None)
+    db.execute("""INSERT INTO stock_delta (id, amount, delta_at)
+                  VALUES (1, 1, now()), (2, 2, now() - interval '1h'), (3, 3, now())""")
+    db.wait_for_rows("SELECT id FROM stock_delta", [(1,)])
+
+    db.execute("INSERT INTO products VALUES (1)")
+    db.wait_for_rows(ROWS, [(1, 1), (3, 3)])
+    assert [letter["sqlstate"] for letter in db.dead_letters()] == ["23503"]
+
+
+def test_one_key_is_read_from_the_view_through_indexes(db, new_daemon):
+    new_daemon(pipeline(delta=None)).drain()
+    plan = str(db.rows("EXPLAIN SELECT amount FROM stock_live WHERE id = 1"))
+    assert "stock_pkey" in plan
+    assert "stock_delta_pkey" in plan
+
+
+@pytest.mark.parametrize("name", ["stock_delta", "stock_live"])
+def test_a_relation_of_the_users_is_not_taken_over(db, new_daemon, name):
+    db.execute(f"CREATE VIEW {name} AS SELECT id FROM stock")
+    assert name in new_daemon(pipeline()).drain(status=78)
+
+
 def test_a_composite_key_with_quoted_names_and_exact_decimals(db, topic, new_daemon):
     db.execute("""
         CREATE SCHEMA "Shop";

@@ -110,6 +110,13 @@ def test_a_held_row_holds_back_no_other_key(db, topic, new_daemon):
     db.wait_for_rows(LIKES, [(1,), (2,), (3,)])
 
 
+def test_a_batch_that_takes_too_long_is_halved(db, topic, new_daemon):
+    topic.produce({"id": key} for key in (1, 2, 3))
+    slow_for_all = f"{RECOUNT} AND (cardinality($1) < 3 OR pg_sleep(60) IS NULL)"
+    new_daemon(pipeline(slow_for_all, window="1h"), database={"timeout": "2s"}).drain()
+    assert db.rows(LIKES) == [(1,), (2,), (3,)]
+
+
 def test_a_key_for_which_the_statement_is_refused_is_isolated(db, topic, new_daemon):
     db.execute("ALTER TABLE posts ADD CONSTRAINT odd CHECK (likes <> 2)")
     topic.produce({"id": key} for key in (1, 2, 3))
@@ -168,7 +175,9 @@ def test_check_finds_an_unusable_statement(new_daemon, settings, hint):
     assert hint in done.stdout + done.stderr
 
 
-def test_check_does_not_run_the_statement(db, new_daemon):
+def test_a_timers_statement_is_not_run_by_check_and_once_by_a_drain(db, new_daemon):
     db.execute("CREATE SEQUENCE calls")
-    new_daemon(pipeline("SELECT nextval('calls')", topic=None)).run("check")
-    assert not db.value("SELECT is_called FROM calls")
+    daemon = new_daemon(pipeline("SELECT nextval('calls')", topic=None))
+    daemon.run("check")
+    daemon.drain()
+    assert db.value("SELECT nextval('calls')") == 2
