@@ -24,6 +24,7 @@ static const struct {
     {"38000", STORE_REFUSED}, /* an exception in PL/Python, Perl or Tcl */
     {"44", STORE_REFUSED},    {"54000", STORE_REFUSED}, /* an index entry is too large */
     {"54001", STORE_REFUSED},                           /* a value is nested too deeply */
+    {"54011", STORE_REFUSED}, /* rows that differ in very many columns need a statement each */
     {"P0", STORE_REFUSED},
 };
 

@@ -4,7 +4,7 @@ import base64
 from datetime import date, datetime, time
 from decimal import Decimal
 
-from harness import Message, Refused, play
+from harness import Message, Refused, play, wait_for_checkpoints, wait_until
 
 CONNECT = "org.apache.kafka.connect.data."
 UNAVAILABLE = "__debezium_unavailable_value"
@@ -130,3 +130,18 @@ def test_the_log_position_as_order_and_before_as_a_field(db, new_daemon):
     for part in (events, events[:2]):
         play(daemon, [part])
         assert db.rows("TABLE t") == [(1, "y", "x", 2)]
+
+
+def test_a_child_whose_parent_has_come_and_gone_does_not_wait_for_it(db, topic, new_daemon):
+    db.execute("""
+        CREATE TABLE parent (id int PRIMARY KEY);
+        CREATE TABLE t (id int PRIMARY KEY, parent int REFERENCES parent, a text);
+        INSERT INTO parent VALUES (2);
+    """)
+    daemon = new_daemon(REPLICA).start()
+    topic.produce(change(op, id=key, parent=1, a=op) for key in (1, 2) for op in "cu")
+    wait_until(lambda: daemon.metric("coalesced_queue_retrying_keys") == 2)
+    topic.produce([change("d", id=1), change("u", id=2, parent=2, a="moved")])
+    wait_for_checkpoints(db, topic)
+    assert db.rows("TABLE t") == [(2, 2, "moved")]
+    assert not db.dead_letters()

@@ -100,8 +100,9 @@ TOASTED = {
     "uuid[]": ["ARRAY(SELECT gen_random_uuid() FROM generate_series(1, 300))"],
     "int": [AMOUNT],
 }
-# A key change carries an unchanged TOAST value only under REPLICA IDENTITY FULL.
-TABLES = {"common": COMMON, "toasted": TOASTED, "toasted_full": TOASTED}
+# Only REPLICA IDENTITY FULL carries these, and any unchanged TOAST value through a key change.
+WITHOUT_PLACEHOLDER = {"float8[]": ["ARRAY(SELECT random() FROM generate_series(1, 600))"]}
+TABLES = {"common": COMMON, "toasted": TOASTED, "toasted_full": TOASTED | WITHOUT_PLACEHOLDER}
 
 
 def create_tables(db):
@@ -187,6 +188,8 @@ def test_a_replica_ends_identical(db, source, broker, new_daemon, use, settings)
     assert [letter["reason"] for letter in db.dead_letters()] == []
     assert contents(db) == contents(source)
     assert len(contents(db)) > 1000
+    toast = "SELECT pg_relation_size(reltoastrelid) FROM pg_class WHERE relname = 'toasted'"
+    assert source.value(toast) > 0
 
 
 def test_a_value_that_needs_its_schema_names_the_setting(db, source, broker, new_daemon, use):

@@ -173,7 +173,7 @@ def postgres_input(connection, kind, texts, *, is_array):
             table = f'"oracle {kind}"'
             for text in texts:
                 connection.execute(f"INSERT INTO {table} VALUES ({parameter})", [text])
-            value = "coalesce(array_agg(v), '{}')" if is_array else "v"
+            value = "coalesce(array_agg(v ORDER BY n), '{}')" if is_array else "v"
             return connection.execute(f"SELECT {value}::text FROM {table}").fetchone()[0]
     except (psycopg.DataError, psycopg.IntegrityError):
         return REFUSED
@@ -194,7 +194,7 @@ def test_a_value_is_stored_as_postgresql_would(db, topic, new_daemon, family):
         for kind, generate in GENERATORS[family].items():
             connection.execute(f"""
                 ALTER TABLE t ADD "{kind}" {kind}, ADD "{kind}[]" {kind}[];
-                CREATE TABLE "oracle {kind}" (v {kind});
+                CREATE TABLE "oracle {kind}" (v {kind}, n serial);
             """)
             for number in range(SAMPLES):
                 is_array = number % 4 == 0

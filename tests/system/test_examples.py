@@ -136,6 +136,12 @@ SHOP_WORK = [
     "INSERT INTO order_lines SELECT id, {new}, 'sku', 2, random() * 100 FROM orders {any}",
     "UPDATE orders SET status = 'paid' WHERE id = (SELECT id FROM orders {any})",
     "UPDATE customers SET id = {new} WHERE id = (SELECT id FROM customers {any})",
+    """DO $$ DECLARE reused bigint; BEGIN
+           DELETE FROM customers WHERE id = (SELECT id FROM customers {any})
+               RETURNING id INTO reused;
+           INSERT INTO customers VALUES (coalesce(reused, {new}), 'back');
+           INSERT INTO orders VALUES ({new}, coalesce(reused, {new}), 'new', now());
+       END $$""",
     "DELETE FROM orders WHERE id = (SELECT id FROM orders {any})",
     "DELETE FROM customers WHERE {new} % 3 = 0 AND id = (SELECT id FROM customers {any})",
 ]

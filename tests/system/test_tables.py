@@ -189,3 +189,13 @@ def test_a_database_that_is_not_utf8(db, new_daemon, request, encoding):
     merge = {"add": ["année"], "union": ["tags"], "patch": ["doc"]}
     play(new_daemon({"table": "t", "merge": merge}, db=legacy), [events])
     assert legacy.rows("TABLE t") == [("café", 3, ["é", "ü"], {"é": 1, "ü": 2})]
+
+
+def test_a_very_wide_table(db, new_daemon):
+    columns = [f"c{number}" for number in range(900)]
+    db.execute(
+        f"CREATE TABLE t (id int PRIMARY KEY, {' int DEFAULT 1, '.join(columns)} int DEFAULT 1)"
+    )
+    events = [{"id": 1, **dict.fromkeys(columns, 2)}, {"id": 2, "c0": 3}]
+    play(new_daemon({"table": "t", "merge": {"last": ["*"]}}), [events])
+    assert db.rows("TABLE t ORDER BY id") == [(1, *[2] * 900), (2, 3, *[1] * 899)]

@@ -3,6 +3,7 @@
 import json
 from decimal import Decimal
 from unittest.mock import ANY
+from urllib.parse import quote
 
 from harness import Refused, play
 
@@ -168,6 +169,7 @@ CASES = {
     "pair[]": [([{"n": 1, "label": '"'}, "(2,b)"], '{"(1,\\"\\"\\"\\")","(2,b)"}')],
     "box[]": [(["(1,1),(0,0)", "(2,2),(0,0)"], "{(1,1),(0,0);(2,2),(0,0)}")],
 }
+PIPELINE = {"table": "t", "merge": {"last": ["*"]}}
 COLUMNS = {kind: f"c{number}" for number, kind in enumerate(CASES)}
 ALL = [(kind, *case) for kind, cases in CASES.items() for case in cases]
 
@@ -178,26 +180,30 @@ def event(number, kind, given, outcome):
     return Refused(text, *outcome) if isinstance(outcome, tuple) else text
 
 
-def store(db, new_daemon, cases):
+def create_table(db):
     columns = ", ".join(f"{name} {kind}" for kind, name in COLUMNS.items())
     db.execute(f"{SETUP} CREATE TABLE t (id int PRIMARY KEY, {columns})")
-    db.execute(f"INSERT INTO t SELECT generate_series(0, {len(cases) - 1}, 2)")
-    daemon = new_daemon({"table": "t", "merge": {"last": ["*"]}, "window": "1h"})
-    daemon.env["PGOPTIONS"] = SESSION
-    play(daemon, [[event(number, *case) for number, case in enumerate(cases)]])
 
 
-def test_each_value_is_stored_exactly_or_refused(db, new_daemon):
-    store(db, new_daemon, ALL)
+def test_each_value_is_stored_exactly_or_refused(db, tell):
+    create_table(db)
+    # Merged, each value is inserted; one by one, it updates.
+    stories = [
+        [{"id": number, "c0": None}, event(number, *case)] for number, case in enumerate(ALL)
+    ]
+    tell(PIPELINE, *stories, database={"url": f"{db.url}?options={quote(SESSION)}"})
     with db.connect() as connection:
         for number, (kind, given, outcome) in enumerate(ALL):
-            query = f"SELECT (SELECT {COLUMNS[kind]} FROM t WHERE id = %s)::text, %s::{kind}::text"
+            query = f"SELECT {COLUMNS[kind]}::text, %s::{kind}::text FROM t WHERE id = {number}"
             literal = None if isinstance(outcome, tuple) else outcome
-            stored, expected = connection.execute(query, [number, literal]).fetchone()
+            stored, expected = connection.execute(query, [literal]).fetchone()
             assert stored == expected, f"{given!r} as {kind}"
 
 
 def test_all_types_share_one_transaction(db, new_daemon):
+    create_table(db)
     accepted = [case for case in ALL if not isinstance(case[2], tuple)]
-    store(db, new_daemon, accepted)
+    db.execute(f"INSERT INTO t SELECT generate_series(0, {len(accepted) - 1}, 2)")
+    events = [event(number, *case) for number, case in enumerate(accepted)]
+    play(new_daemon({**PIPELINE, "window": "1h"}), [events])
     assert db.rows("SELECT count(*), count(DISTINCT xmin::text) FROM t") == [(len(accepted), 1)]

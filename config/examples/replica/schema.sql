@@ -1,5 +1,6 @@
 -- The replica's tables. Foreign keys do not cascade here even where the source's do: every row
--- that a cascade touches has a change event of its own.
+-- that a cascade touches has a change event of its own. They are deferred, so that a parent
+-- can be deleted and created again under its children.
 
 CREATE TYPE order_status AS ENUM ('new', 'paid', 'shipped');
 
@@ -11,7 +12,7 @@ CREATE TABLE customers (
 
 CREATE TABLE orders (
     id          bigint PRIMARY KEY,
-    customer_id bigint NOT NULL REFERENCES customers,
+    customer_id bigint NOT NULL REFERENCES customers INITIALLY DEFERRED,
     status      order_status NOT NULL,
     placed_at   timestamptz NOT NULL,
     deliver_on  date
@@ -20,7 +21,7 @@ CREATE TABLE orders (
 CREATE INDEX ON orders (customer_id);
 
 CREATE TABLE order_lines (
-    order_id bigint REFERENCES orders,
+    order_id bigint REFERENCES orders INITIALLY DEFERRED,
     line     integer,
     sku      text NOT NULL,
     quantity integer NOT NULL,
