@@ -1,3 +1,4 @@
+install_data('../README.md', install_dir: docdir)
 install_subdir('.', exclude_directories: 'man', exclude_files: 'meson.build', install_dir: docdir / 'docs')
 
 settings_reference = custom_target(

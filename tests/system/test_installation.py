@@ -18,9 +18,9 @@ CONFIG = "/etc/coalesced/coalesced.conf"
 INSTALLED = [
     "lib/sysusers.d/coalesced.conf",
     "share/bash-completion/completions/coalesced",
-    "share/coalesced/monitoring/alerts.yml",
+    "share/doc/coalesced/config/monitoring/alerts.yml",
     "share/doc/coalesced/docs/operations.md",
-    "share/doc/coalesced/examples/stock/coalesced.conf",
+    "share/doc/coalesced/config/examples/stock/coalesced.conf",
     "share/man/man5/coalesced.conf.5*",
     "share/man/man8/coalesced.8*",
 ]
