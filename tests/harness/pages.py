@@ -31,3 +31,8 @@ def blocks(page: Path) -> list[Block]:
         options = dict(word.partition("=")[::2] for word in words)
         found.append(Block(f"{page.name}:{line}", language, options, dedent(match[3])))
     return found
+
+
+def without_builds(script: str) -> str:
+    """A script less the lines that make or build a checkout, which a test has already."""
+    return re.sub(r"^(\w+=\S+ )*(\./dev |git clone |cd coalesced|meson ).*", "", script, flags=re.M)

@@ -1,5 +1,7 @@
 """`check` against the servers."""
 
+import json
+
 import pytest
 
 from harness import unique_name
@@ -28,7 +30,7 @@ def test_good_configuration_passes_and_nothing_changes(db, topic, new_daemon):
     relations = db.value("SELECT count(*) FROM pg_class")
     delta = {**PIPELINE, "strategy": "delta", "delta": {"table": "t_delta", "view": "t_live"}}
     daemon = new_daemon(PIPELINE, delta)
-    daemon.run("check")
+    assert json.loads(daemon.run("check", "--json").stdout) == {"ok": True, "problems": []}
     assert db.value("SELECT count(*) FROM pg_class") == relations
     assert db.value("SELECT to_regnamespace('coalesced')") is None
     assert db.rows("TABLE t") == [] and topic.group_offsets(daemon.group) == {}
@@ -57,8 +59,10 @@ def test_what_would_fail_later_is_found(new_daemon, change, words):
 
 
 def test_every_pipeline_is_checked(new_daemon):
-    output = findings(new_daemon({**PIPELINE, "table": "absent"}, {**PIPELINE, "table": "heap"}))
-    assert "absent" in output and "no primary key" in output
+    daemon = new_daemon({**PIPELINE, "table": "absent"}, {**PIPELINE, "table": "heap"})
+    answer = json.loads(daemon.run("check", "--json", status=78).stdout)
+    first, second = answer["problems"]
+    assert not answer["ok"] and "absent" in first and "no primary key" in second
 
 
 @pytest.mark.real_kafka

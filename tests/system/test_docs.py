@@ -22,7 +22,7 @@ import pytest
 
 from harness import libconfig, run_command, unique_name
 from harness.kafka import kafka_classpath
-from harness.pages import PAGES, blocks
+from harness.pages import PAGES, blocks, without_builds
 from harness.paths import BINARY, ROOT
 
 POST_STATS = """
@@ -37,9 +37,6 @@ POST_STATS = """
 SERVERS = {"kafka": {"brokers": "localhost:9092"}}
 TOP_LEVEL = {"kafka", "database", "metrics", "memory", "defaults"}
 PIPELINE = {"name": "p", "topic": "t", "table": "t", "merge": {"add": ["n"]}}
-
-# Lines that make or build a checkout, which this test already runs in.
-CHECKOUT_LINE = re.compile(r"^(\w+=\S+ )*(\./dev |git clone |cd coalesced|meson ).*", re.MULTILINE)
 
 
 def outermost_names(settings):
@@ -70,6 +67,7 @@ class Reader:
         self.output = ""
         self.names = {
             "postgresql:///blog": db.url,
+            "psql blog": f"psql {db.url}",
             "localhost:9092": topic.broker.bootstrap,
             "post-events": topic.name,
             "post_stats": unique_name("p"),
@@ -106,7 +104,7 @@ class Reader:
         if "java " in script:
             env["CLASSPATH"] = kafka_classpath()
         done = subprocess.run(
-            ["bash", "-euo", "pipefail", "-c", "exec 2>&1\n" + CHECKOUT_LINE.sub("", script)],
+            ["bash", "-euo", "pipefail", "-c", "exec 2>&1\n" + without_builds(script)],
             cwd=self.folder,
             env=env,
             stdin=subprocess.DEVNULL,

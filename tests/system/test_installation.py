@@ -7,12 +7,13 @@ import pytest
 
 from harness import Feed, libconfig, verify_totals
 from harness.machine import Machine, build_machine
-from harness.pages import PAGES, blocks
+from harness.pages import PAGES, blocks, without_builds
 from harness.paths import BUILD, ROOT
 from harness.process import run_checked
 
 pytestmark = [pytest.mark.installation, pytest.mark.timeout(3600)]
 
+README = ROOT / "README.md"
 OPERATIONS = ROOT / "docs/operations.md"
 CONFIG = "/etc/coalesced/coalesced.conf"
 INSTALLED = [
@@ -68,34 +69,30 @@ def machine(_disk, use):
     machine = use(Machine())
     machine.run("""
         systemctl is-system-running --wait
+        echo 'APT::Get::Assume-Yes "true";' >/etc/apt/apt.conf.d/yes
         systemd-run sh -c '(echo post-events 1; sleep infinity) | embedded-broker >/run/broker'""")
     machine.wait_for("tail -n 1 /run/broker", "created post-events")
     machine.run("systemd-run socat TCP4-LISTEN:9092,fork TCP:$(head -n 1 /run/broker)")
     return machine
 
 
-def system_blocks(page):
-    return [block.text for block in blocks(page) if "system" in block.options]
-
-
 def follow(machine, page):
-    for script in system_blocks(page):
-        print(machine.run(script))
-
-
-@pytest.mark.parametrize(
-    "page", [page for page in PAGES if system_blocks(page) and page != OPERATIONS], ids=str
-)
-def test_page_can_be_followed_on_a_machine(machine, page):
-    follow(machine, page)
+    """Do what the page asks of an administrator; test_docs.py does the rest."""
+    for block in blocks(page):
+        if "system" in block.options:
+            print(machine.run(without_builds(block.text)))
+        elif block.language == "sql":
+            machine.run(f"sudo -u postgres psql blog -c {shlex.quote(block.text)}")
+        elif block.language == "conf" and "pipelines" in block.text:
+            machine.run(f"echo {shlex.quote(block.text)} >{CONFIG}")
 
 
 class Unit:
-    """The service that docs/operations.md sets up, which has had one like by then."""
+    """The service that the pages set up, and the likes that it has been sent."""
 
-    def __init__(self, machine):
+    def __init__(self, machine, likes):
         self.machine = machine
-        self.likes = 1
+        self.likes = likes
 
     def show(self, name):
         return self.machine.run(f"systemctl show coalesced --value --property={name}")
@@ -127,9 +124,20 @@ class Unit:
         self.machine.wait_for(query, str(self.likes))
 
 
+def test_no_other_page_needs_a_machine():
+    pages = {page for page in PAGES for block in blocks(page) if "system" in block.options}
+    assert pages == {README, OPERATIONS}
+
+
+def test_readme_leads_to_a_running_service(machine):
+    machine.run("sudo -u postgres createdb blog")
+    follow(machine, README)
+    Unit(machine, likes=0).adds_a_like()
+
+
 def test_life_of_the_unit_under_systemd(machine):
     follow(machine, OPERATIONS)
-    unit = Unit(machine)
+    unit = Unit(machine, likes=1)
     unit.adds_a_like()
     assert "1 of 1 pipelines running" in unit.show("StatusText")
     print(machine.run("systemd-analyze security --threshold=15 coalesced | tail -n 1"))
@@ -169,5 +177,5 @@ def test_life_of_the_unit_under_systemd(machine):
     machine.run("systemctl start coalesced; dpkg --install build/*.deb")
     unit.adds_a_like()
     print(machine.run("journalctl -u coalesced -o short-monotonic"))
-    machine.run(f"apt purge --yes coalesced; test ! -e {CONFIG}")
+    machine.run(f"apt purge coalesced; test ! -e {CONFIG}")
     assert unit.show("ActiveState") == "inactive"

@@ -110,6 +110,10 @@ def test_other_paths_are_not_found(daemon):
         daemon.get("/other")
 
 
+def test_port_that_is_taken_is_named(daemon):
+    assert str(daemon.metrics_port) in daemon.run("run", status=1).stderr
+
+
 def test_log_is_quiet_when_all_is_well(db, topic, daemon):
     before = daemon.log
     for total in range(2, 7):
