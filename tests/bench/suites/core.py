@@ -12,8 +12,10 @@ from ..workloads import DISTINCT, HOT
 
 def run(lab: Lab) -> Iterator[Result]:
     both = [Coalesced(), TransactionPerEvent()]
-    hot = race(lab, HOT, [*both, ConsumeOnly()])
-    distinct = race(lab, DISTINCT, [*both, BatchedStatement(1), BatchedStatement(2)])
+    hot = race(lab, HOT.but(events=12_000_000), [*both, ConsumeOnly()])
+    distinct = race(
+        lab, DISTINCT.but(events=500_000), [*both, BatchedStatement(1), BatchedStatement(2)]
+    )
     yield measurements([hot, distinct])
     yield targets(
         "Events a second",

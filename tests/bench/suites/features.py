@@ -10,7 +10,7 @@ from ..summary import verdict
 from ..table import Table, figure, median_and_spread
 from ..workloads import HOT, HOT_WIDE, Column, Workload
 
-_SIZES = {"small": HOT.but(events=1_500_000), "large": HOT_WIDE.but(events=100_000)}
+_SIZES = {"small": HOT.but(events=2_500_000), "large": HOT_WIDE.but(events=100_000)}
 _DEDUPE_EVENTS = 200_000
 _KEEP_THE_RATE = {"match": 0.7, "fields": 0.7, "order": 0.7}
 

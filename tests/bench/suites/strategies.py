@@ -41,8 +41,8 @@ _OTHERS = (
 
 def run(lab: Lab) -> Iterator[Result]:
     contestants = [_Strategy("optimistic"), *_OTHERS]
-    hot = race(lab, HOT.but(events=3_000_000), contestants)
-    distinct = race(lab, DISTINCT.but(events=150_000), contestants)
+    hot = race(lab, HOT, contestants)
+    distinct = race(lab, DISTINCT, contestants)
     ratios = [speed_ratio(hot, each.name, ["optimistic"], 0.8) for each in _OTHERS]
     for each in _OTHERS:
         target = 2 if each.name == "delta" else None
