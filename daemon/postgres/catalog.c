@@ -152,7 +152,9 @@ static bool load_columns(Loading *loading, const char *oid)
     g_autoptr(PGresult) found = db_query(
         loading->db, loading->error,
         "SELECT attname, atttypid, atttypmod, attnotnull, attgenerated <> '', attidentity = 'a', "
-        "CASE WHEN attidentity = '' THEN pg_get_expr(adbin, adrelid) ELSE "
+        /* A default names no column, and naming its table takes milliseconds for a wide one. */
+        "CASE WHEN attgenerated <> '' THEN NULL "
+        "WHEN attidentity = '' THEN pg_get_expr(adbin, 0) ELSE "
         "  format('nextval(%L)', pg_get_serial_sequence(attrelid::regclass::text, attname)) END "
         "FROM pg_attribute LEFT JOIN pg_attrdef ON (adrelid, adnum) = (attrelid, attnum) "
         "WHERE attrelid = $1 AND attnum > 0 AND NOT attisdropped ORDER BY attnum",
