@@ -197,8 +197,17 @@ def test_a_refused_delta_is_isolated_and_can_be_retried(db, start, constraint):
     assert db.dead_letters() == []
 
 
+def test_bounds_hold_for_each_event_of_a_window(db, topic, new_daemon):
+    db.execute("ALTER TABLE stock ADD CHECK (amount >= 0); INSERT INTO stock VALUES (1, 2)")
+    topic.produce({"id": 1, "amount": amount} for amount in (-5, 10, 2**31, 1))
+    new_daemon(pipeline("1h", window="1h")).drain()
+    new_daemon(pipeline("1h", topic=None)).drain()
+    assert db.rows("SELECT amount, events FROM stock") == [(13, 2)]
+    assert sorted(letter["sqlstate"] for letter in db.dead_letters()) == ["22003", "23514"]
+
+
 def test_a_retried_delta_counts_all_of_its_events(db, topic, new_daemon, start):
-    db.execute("ALTER TABLE stock ADD CONSTRAINT cap CHECK (amount < 10)")
+    db.execute("ALTER TABLE stock ADD CONSTRAINT cap CHECK (amount + coalesce(low, 0) < 10)")
     topic.produce([{"id": 1, "amount": 5}] * 4)
     new_daemon(pipeline(window="1h")).drain()
     daemon = start()
