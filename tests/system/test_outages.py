@@ -10,7 +10,6 @@ from harness import (
     Feed,
     Ledger,
     Proxy,
-    holding,
     unique_name,
     verify_totals,
     wait_for_checkpoints,
