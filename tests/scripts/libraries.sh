@@ -38,6 +38,9 @@ END
 
 build_rdkafka() (
     cd librdkafka-*/
+    # When a topic's id changes, 2.8 frees its cached metadata but leaves that in the index by id.
+    sed -i 's/} else if (old && \(!RD_KAFKA_UUID_IS_ZERO\)/} if (old \&\& old != old_by_id \&\& \1/' \
+        src/rdkafka_metadata_cache.c
     # ThreadSanitizer cannot follow C11 threads, so librdkafka is told to use POSIX threads.
     ./configure --no-download --disable-c11threads --CFLAGS="${cflags[*]}" \
         --enable-ssl --enable-gssapi --enable-curl --enable-zstd --enable-lz4-ext --enable-zlib

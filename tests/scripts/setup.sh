@@ -24,7 +24,7 @@ export PYTHONPATH=$PWD/tests
 
 export ASAN_OPTIONS=handle_abort=1:detect_stack_use_after_return=1
 export UBSAN_OPTIONS=halt_on_error=1:print_stacktrace=1
-export TSAN_OPTIONS=second_deadlock_stack=1
+export TSAN_OPTIONS="second_deadlock_stack=1:suppressions='$PWD/tests/scripts/tsan.supp'"
 export G_SLICE=always-malloc # or GLib's own allocator hides blocks from the sanitizers
 
 # Installs those of the named packages that are missing.

@@ -152,7 +152,8 @@ def test_a_frozen_owner_does_not_write_what_its_successor_has(db, topic, new_dae
     """In a group of its own, the old owner hears nothing from Kafka."""
     ledger = Ledger(db, topic)
     ledger.send()
-    old = new_daemon(*ledger.pipelines, defaults={"window": "1h"}).start()
+    kafka = {"properties": {} if same_group else {"session.timeout.ms": 120_000}}
+    old = new_daemon(*ledger.pipelines, defaults={"window": "1h"}, kafka=kafka).start()
     old.wait_for_metric("coalesced_events_total", 1000 * len(STRATEGIES))
     old.freeze()
 

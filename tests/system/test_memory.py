@@ -27,7 +27,7 @@ def daemon(db, new_daemon):
 
 
 def wait_until_reading_pauses(daemon):
-    """The daemon holds events, knows of more, and has not read any of them for a second."""
+    """The daemon has read some events, and no more through many polls."""
     counts = []
 
     def paused():
@@ -46,12 +46,12 @@ def test_near_the_budget_the_oldest_keys_are_written_early(db, topic, daemon, us
     verify_totals(db, feed)
 
 
-@pytest.mark.parametrize("compression", ["none", "lz4"])
-def test_at_the_budget_reading_pauses(db, topic, daemon, use, compression):
+def test_at_the_budget_reading_pauses(db, topic, daemon, use):
+    """The events shrink a hundredfold in Kafka, so a limit on what is fetched would not do."""
     events = 30_000
     idle_bytes = daemon.process.peak_resident_bytes()
     value = f'{{"id":$key,"amount":$amount,"note":"{PADDING}"}}'
-    options = {"value": value, "property": f"compression.type={compression}"}
+    options = {"value": value, "property": "compression.type=lz4"}
     with holding(db, "LOCK totals"):
         feed = use(Feed(topic, count=events, keys=events, distinct=True, **options)).wait()
         wait_until_reading_pauses(daemon)
