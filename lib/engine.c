@@ -17,6 +17,10 @@
 #define BATCH_SHARE(bytes) ((bytes) / 32)
 #define CHANGE_SHARE(bytes) ((bytes) / 128)
 
+enum {
+    MOST_TRANSACTIONS_PER_BATCH = 16
+};
+
 struct Engine {
     const Plan *plan;
     EngineOptions options;
@@ -238,19 +242,29 @@ static void take_letters(Engine *engine, Batch *batch)
     engine->is_writing_letters = true;
 }
 
+/* Under a backlog a batch spans several transactions. Sorted together, their rows lie close in the
+ * table and its index, so PostgreSQL visits far fewer pages. The other writer gets its share. */
+static size_t most_keys(const Engine *engine, Lane lane)
+{
+    size_t rows = engine->options.batch_rows;
+    size_t share = lane == LANE_PROMPT ? queue_size(engine->queue).keys / 3 : 0;
+    return CLAMP(share, rows, rows * MOST_TRANSACTIONS_PER_BATCH);
+}
+
 /* Returns whether the batch filled up. */
 static bool take_keys(Engine *engine, Batch *batch, int64_t now_us)
 {
     int64_t due_us = batch->lane == LANE_PROMPT && writes_early(engine) ? NEVER : now_us;
-    for (size_t bytes = 0; bytes < batch->memory_bytes;) {
-        if (batch->items->len == engine->options.batch_rows)
+    size_t most = most_keys(engine, batch->lane);
+    for (size_t bytes = 0; bytes < batch->memory_bytes * (most / batch->transaction_rows);) {
+        if (batch->items->len == most)
             return true;
         Entry *entry = queue_take(engine->queue, batch->lane, due_us);
         if (!entry)
             return false;
         Item item = retry_prepare(engine->plan, engine->queue, entry, now_us);
         g_array_append_val(batch->items, item);
-        bytes += item.key->length + item.change->step_bytes;
+        bytes += item.change->step_bytes;
     }
     return true;
 }
@@ -271,6 +285,7 @@ Batch *engine_take(Engine *engine, Lane lane, int64_t now_us)
     batch->lane = lane;
     batch->claim = engine->options.claim;
     batch->lock = first_lock_mode(engine, lane, now_us);
+    batch->transaction_rows = engine->options.batch_rows;
     batch->memory_bytes = BATCH_SHARE(engine->options.memory_bytes);
 
     bool more_is_due = true;

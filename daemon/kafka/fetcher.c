@@ -2,6 +2,7 @@
 
 enum {
     MESSAGES_PER_READ = 1024,
+    PREFETCH_DISTANCE = 4,
     MESSAGE_OVERHEAD_BYTES = 512, /* which librdkafka's own limit in bytes leaves out */
     /* A reply is unpacked whole, and small compressed messages can grow this much. */
     REPLY_GROWTH = 64,
@@ -105,8 +106,11 @@ ssize_t fetcher_read(Fetcher *fetcher, const FetchHandler *handler, GError **err
     if (count > 0 && handler->check_log && atomic_exchange(&fetcher->has_new_metadata, false))
         is_sound = handler->check_log(handler->context, error);
     for (ssize_t i = 0; i < count; i++) {
+        /* Another core received these bytes. */
+        __builtin_prefetch(fetcher->messages[MIN(i + PREFETCH_DISTANCE, count - 1)]->payload);
         is_sound = is_sound && hand_over(fetcher->messages[i], handler, error);
-        rd_kafka_message_destroy(fetcher->messages[i]);
     }
+    for (ssize_t i = 0; i < count; i++)
+        rd_kafka_message_destroy(fetcher->messages[i]);
     return is_sound ? count : -1;
 }

@@ -1,7 +1,7 @@
 #include "daemon/run/reporter.h"
 
 #define LOOK_EVERY_US (500 * G_TIME_SPAN_MILLISECOND)
-#define DRAIN_LOOK_EVERY_US (20 * G_TIME_SPAN_MILLISECOND)
+#define DRAIN_LOOK_EVERY_US (100 * G_TIME_SPAN_MILLISECOND)
 #define REPEAT_EVERY_US (5 * G_TIME_SPAN_SECOND)
 
 struct Reporter {

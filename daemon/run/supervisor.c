@@ -12,7 +12,7 @@
 #include <unistd.h>
 
 #define TICK_US (500 * G_TIME_SPAN_MILLISECOND)
-#define QUICK_TICK_US (10 * G_TIME_SPAN_MILLISECOND)
+#define QUICK_TICK_US (25 * G_TIME_SPAN_MILLISECOND)
 #define RELOAD_CHECK_TIMEOUT_US (2 * G_TIME_SPAN_SECOND)
 
 typedef struct {

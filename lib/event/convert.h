@@ -3,6 +3,7 @@
 
 #include "lib/json.h"
 #include "lib/value/calendar.h"
+#include "lib/value/number.h"
 #include "lib/value/type.h"
 
 typedef enum {
@@ -31,5 +32,30 @@ typedef struct {
     yyjson_val *schema;
 } Field;
 
+bool convert_general(const Type *type, const Conversion *how, Field field, Value *out,
+                     Refusal *refusal);
+
+/* The commonest value by far: a JSON integer that its column holds. */
+static inline bool convert_short_integer(const Type *type, yyjson_val *json, Value *out)
+{
+    const char *text = yyjson_get_raw(json);
+    size_t length = yyjson_get_len(json);
+    if (type->kind != TYPE_INTEGER || !text || length > NUMBER_WORD_DIGITS)
+        return false;
+    int64_t magnitude = 0;
+    for (size_t i = *text == '-'; i < length; i++) {
+        if (text[i] < '0' || text[i] > '9')
+            return false;
+        magnitude = magnitude * 10 + (text[i] - '0');
+    }
+    value_set_exact(out, *text == '-' ? -magnitude : magnitude, 0);
+    return magnitude <= type->highest.integer;
+}
+
 /* JSON null gives NULL. A refusal names the cause alone; the caller adds field and value. */
-bool convert(const Type *type, const Conversion *how, Field field, Value *out, Refusal *refusal);
+static inline bool convert(const Type *type, const Conversion *how, Field field, Value *out,
+                           Refusal *refusal)
+{
+    return convert_short_integer(type, field.json, out) ||
+           convert_general(type, how, field, out, refusal);
+}

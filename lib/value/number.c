@@ -7,7 +7,6 @@
 #include <string.h>
 
 enum {
-    WORD_DIGITS = 18, /* any number of this many digits fits an int64_t */
     MAX_WHOLE_DIGITS = 131072,
     MAX_SCALE = 16383,
 };
@@ -116,7 +115,7 @@ NumberStatus number_parse(Value *number, const char *text, size_t length)
     if (!fits_numeric(digits, scale))
         return NUMBER_TOO_LONG;
 
-    if (digits <= WORD_DIGITS && scale >= 0)
+    if (digits <= NUMBER_WORD_DIGITS && scale >= 0)
         value_set_exact(number, negative ? -(int64_t)word : (int64_t)word, (int)scale);
     else
         parse_big(number, text, at, scale);
@@ -181,7 +180,7 @@ bool number_round(Value *number, int scale)
         return true;
 
     int dropped = number->scale - scale;
-    if (number->kind == VALUE_EXACT && scale >= 0 && dropped <= WORD_DIGITS) {
+    if (number->kind == VALUE_EXACT && scale >= 0 && dropped <= NUMBER_WORD_DIGITS) {
         int64_t unit = power_of_ten(dropped);
         int64_t rest = number->integer % unit;
         value_set_exact(number, number->integer / unit + rest * 2 / unit, scale);
@@ -231,7 +230,7 @@ double number_to_real(const Value *number)
 /* `number` * 10^scale, if a word holds it. */
 static bool widen(const Value *number, int scale, int64_t *word)
 {
-    return number->kind == VALUE_EXACT && scale - number->scale <= WORD_DIGITS &&
+    return number->kind == VALUE_EXACT && scale - number->scale <= NUMBER_WORD_DIGITS &&
            !__builtin_mul_overflow(number->integer, power_of_ten(scale - number->scale), word);
 }
 

@@ -4,6 +4,10 @@
 
 #include "lib/value/value.h"
 
+enum {
+    NUMBER_WORD_DIGITS = 18 /* any number of this many digits fits an int64_t */
+};
+
 typedef enum {
     NUMBER_OK,
     NUMBER_INVALID,

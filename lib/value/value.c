@@ -34,7 +34,7 @@ void value_set_bytes(Value *value, const void *bytes, size_t length)
     value_append_bytes(value, bytes, length);
 }
 
-void value_copy(Value *to, const Value *from)
+void value_copy_with_buffers(Value *to, const Value *from)
 {
     if (from->kind >= VALUE_BIG) {
         value_set_bytes(to, from->bytes, from->length);

@@ -69,5 +69,14 @@ void value_append_bytes(Value *value, const void *bytes, size_t length);
 /* Makes room for `length` bytes in a VALUE_BYTES, keeping its content. */
 void value_reserve(Value *value, size_t length);
 
-void value_copy(Value *to, const Value *from);
+void value_copy_with_buffers(Value *to, const Value *from);
+
+static inline void value_copy(Value *to, const Value *from)
+{
+    if (to->size_class || from->size_class)
+        value_copy_with_buffers(to, from);
+    else
+        *to = *from;
+}
+
 void value_clear_all(Value *values, size_t count);

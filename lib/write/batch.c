@@ -11,6 +11,8 @@ Batch *batch_new(const Plan *plan)
 {
     Batch *batch = g_new0(Batch, 1);
     batch->plan = plan;
+    batch->transaction_rows = SIZE_MAX;
+    batch->memory_bytes = SIZE_MAX;
     batch->items = g_array_new(false, false, sizeof(Item));
     batch->partitions = g_array_new(false, true, sizeof(BatchPartition));
     batch->keys = g_ptr_array_new_with_free_func(g_free);

@@ -49,7 +49,8 @@ typedef struct {
     Lane lane;
     int64_t claim;
     LockMode lock;       /* of the first attempt */
-    size_t memory_bytes; /* for events that are read again */
+    size_t transaction_rows;
+    size_t memory_bytes; /* for the steps of one transaction, or events that are read again */
     GArray *items;       /* of Item */
     GArray *partitions;  /* of BatchPartition, by number */
     GPtrArray *keys;     /* those that no queue owns */

@@ -3,9 +3,11 @@
 #include "lib/write/replay.h"
 #include "lib/write/transaction.h"
 
+#include <string.h>
+
 enum {
     /* Enough to find three rows among thousands. Any more are left to the isolating lane. */
-    FAILURES_PER_BATCH = 40,
+    FAILURES_PER_TRANSACTION = 40,
     WAITS_PER_BATCH = 16,
 };
 
@@ -142,10 +144,64 @@ static void wait_for_locks(Writer *writer, GPtrArray *items)
     }
 }
 
-static int compare_keys(gconstpointer left, gconstpointer right)
+/* The start of the key decides most comparisons, without a visit to the key itself. */
+typedef struct {
+    uint64_t start;
+    Item *item;
+} Ranked;
+
+static int compare_ranked(const void *left, const void *right)
 {
-    const Key *keys[] = {(*(Item *const *)left)->key, (*(Item *const *)right)->key};
-    return keys[0] && keys[1] ? key_compare(keys[0], keys[1]) : !keys[1] - !keys[0];
+    const Ranked *pair[] = {left, right};
+    if (pair[0]->start != pair[1]->start)
+        return pair[0]->start < pair[1]->start ? -1 : 1;
+    return key_compare(pair[0]->item->key, pair[1]->item->key);
+}
+
+/* The one item that has no key comes first. */
+static GPtrArray *sort_by_key(GArray *items)
+{
+    GPtrArray *sorted = g_ptr_array_sized_new(items->len);
+    g_autoptr(GArray) ranks = g_array_sized_new(false, false, sizeof(Ranked), items->len);
+    for (guint i = 0; i < items->len; i++) {
+        Ranked ranked = {.item = &g_array_index(items, Item, i)};
+        const Key *key = ranked.item->key;
+        if (!key) {
+            g_ptr_array_add(sorted, ranked.item);
+            continue;
+        }
+        memcpy(&ranked.start, key->bytes, MIN(key->identity_length, sizeof ranked.start));
+        ranked.start = GUINT64_FROM_BE(ranked.start);
+        g_array_append_val(ranks, ranked);
+    }
+    g_array_sort(ranks, compare_ranked);
+    for (guint i = 0; i < ranks->len; i++)
+        g_ptr_array_add(sorted, g_array_index(ranks, Ranked, i).item);
+    return sorted;
+}
+
+/* How many of the items go into the next transaction. */
+static size_t measure_transaction(const Batch *batch, Item **items, size_t count)
+{
+    size_t taken = 0;
+    for (size_t bytes = 0; taken < MIN(count, batch->transaction_rows) && bytes < batch->memory_bytes;
+         taken++)
+        bytes += items[taken]->change ? items[taken]->change->step_bytes : 0;
+    return taken;
+}
+
+/* Even with no items there is one, for the checkpoints. */
+static void write_in_transactions(Writer *writer, Item **items, size_t count)
+{
+    Batch *batch = writer->batch;
+    size_t written = 0;
+    do {
+        size_t taken = measure_transaction(batch, items + written, count - written);
+        bool has_met_a_rival = batch->lock == LOCK_NONE && batch->tally.conflicts;
+        writer->failures_left = batch->lane == LANE_ISOLATE ? SIZE_MAX : FAILURES_PER_TRANSACTION;
+        write_items(writer, items + written, taken, has_met_a_rival ? LOCK_SKIP : batch->lock);
+        written += taken;
+    } while (written < count);
 }
 
 static bool has_work(Item *item)
@@ -160,18 +216,15 @@ void batch_write(Batch *batch, Store *store, Log *log)
         batch->result = BATCH_FAILED;
         return;
     }
-    Writer writer = {batch, store, batch->lane == LANE_ISOLATE ? SIZE_MAX : FAILURES_PER_BATCH};
-    g_autoptr(GPtrArray) all = g_ptr_array_sized_new(batch->items->len);
-    for (guint i = 0; i < batch->items->len; i++)
-        g_ptr_array_add(all, &g_array_index(batch->items, Item, i));
-    g_ptr_array_sort(all, compare_keys);
+    Writer writer = {batch, store, SIZE_MAX};
+    g_autoptr(GPtrArray) all = sort_by_key(batch->items);
     bury_overdue(&writer, all);
 
-    g_autoptr(GPtrArray) ready = g_ptr_array_sized_new(all->len);
+    g_autoptr(GPtrArray) ready = g_ptr_array_sized_new(all->len + 1);
     for (guint i = 0; i < all->len; i++)
         if (has_work(all->pdata[i]))
             g_ptr_array_add(ready, all->pdata[i]);
     if (ready->len || all->len == 0)
-        write_items(&writer, (Item **)ready->pdata, ready->len, batch->lock);
+        write_in_transactions(&writer, (Item **)ready->pdata, ready->len);
     wait_for_locks(&writer, ready);
 }
