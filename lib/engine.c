@@ -18,7 +18,8 @@
 #define CHANGE_SHARE(bytes) ((bytes) / 128)
 
 enum {
-    MOST_TRANSACTIONS_PER_BATCH = 16
+    MOST_TRANSACTIONS_PER_BATCH = 16,
+    FIRST_GUESS_ROW_BYTES = 64 << 10,
 };
 
 struct Engine {
@@ -40,6 +41,10 @@ struct Engine {
     int64_t next_tick_us[LANES];
     int64_t last_prompt_us;
     int64_t contended_until_us;
+    size_t row_bytes;
+    /* Outages count towards no retry limit. */
+    int64_t excused_us;
+    int64_t last_excused_us;
     bool may_be_behind; /* a base may have moved since it was stored */
     bool is_hurried;
 };
@@ -54,6 +59,7 @@ Engine *engine_new(const Plan *plan, EngineOptions options)
     Engine *engine = g_new0(Engine, 1);
     engine->plan = plan;
     engine->options = options;
+    engine->row_bytes = plan->reads_documents ? FIRST_GUESS_ROW_BYTES : 0;
     engine->decoder = decoder_new(plan, options.listener);
     engine->queue = queue_new(plan, CHANGE_SHARE(options.memory_bytes));
     engine->jitter = g_rand_new_with_seed(options.seed);
@@ -262,7 +268,7 @@ static bool take_keys(Engine *engine, Batch *batch, int64_t now_us)
         Entry *entry = queue_take(engine->queue, batch->lane, due_us);
         if (!entry)
             return false;
-        Item item = retry_prepare(engine->plan, engine->queue, entry, now_us);
+        Item item = retry_prepare(engine->plan, engine->queue, entry, now_us - engine->excused_us);
         g_array_append_val(batch->items, item);
         bytes += item.change->step_bytes;
     }
@@ -285,6 +291,7 @@ Batch *engine_take(Engine *engine, Lane lane, int64_t now_us)
     batch->lane = lane;
     batch->claim = engine->options.claim;
     batch->lock = first_lock_mode(engine, lane, now_us);
+    batch->row_bytes = engine->row_bytes;
     batch->transaction_rows = engine->options.batch_rows;
     batch->memory_bytes = BATCH_SHARE(engine->options.memory_bytes);
 
@@ -312,6 +319,12 @@ Batch *engine_take(Engine *engine, Lane lane, int64_t now_us)
 
 void engine_settle(Engine *engine, Batch *batch, int64_t now_us)
 {
+    if (batch->outage_us) {
+        /* Several writers sit through the same one. */
+        engine->excused_us += MIN(batch->outage_us, now_us - engine->last_excused_us);
+        engine->last_excused_us = now_us;
+    }
+    engine->row_bytes = batch->row_bytes;
     for (guint i = 0; i < batch->committed->len; i++) {
         const Advance *advance = &g_array_index(batch->committed, Advance, i);
         Progress *progress = progress_of(engine, advance->checkpoint.partition);
@@ -321,7 +334,8 @@ void engine_settle(Engine *engine, Batch *batch, int64_t now_us)
     for (guint i = 0; i < batch->items->len && batch->result == BATCH_OK; i++) {
         const Item *item = &g_array_index(batch->items, Item, i);
         if (item->entry)
-            retry_settle(engine->plan, engine->queue, item, engine->jitter, now_us);
+            retry_settle(engine->plan, engine->queue, item, engine->jitter, now_us,
+                         now_us - engine->excused_us);
         else
             engine->is_writing_letters = false;
     }

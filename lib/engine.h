@@ -13,8 +13,8 @@ typedef struct Engine Engine;
 typedef struct {
     int64_t claim;       /* what the store must hold for each partition, or we are fenced */
     size_t memory_bytes; /* for all that is queued or being written */
-    size_t batch_rows; /* in one transaction */
-    uint32_t seed; /* of the jitter */
+    size_t batch_rows;   /* in one transaction */
+    uint32_t seed;       /* of the jitter */
     NameListener listener;
 } EngineOptions;
 

@@ -23,10 +23,10 @@ static GStrv tune(FetchPurpose purpose, size_t memory_bytes)
     size_t reply = CLAMP(memory_bytes / REPLY_GROWTH, SMALLEST_REPLY_BYTES, LARGEST_REPLY_BYTES);
     size_t messages = CLAMP(memory_bytes / 4 / MESSAGE_OVERHEAD_BYTES, 1, MOST_PREFETCHED_MESSAGES);
     g_autofree char *text = g_strdup_printf(
-        "fetch.max.bytes=%zu max.partition.fetch.bytes=%zu message.max.bytes=%zu "
+        "fetch.max.bytes=%zu max.partition.fetch.bytes=%zu "
         "queued.min.messages=%zu queued.max.messages.kbytes=%zu fetch.queue.backoff.ms=1 "
         "fetch.wait.max.ms=%d",
-        reply, reply, reply, messages, reply * 8 / 1024, purpose == FETCH_AGAIN ? 10 : 500);
+        reply, reply, messages, reply * 8 / 1024, purpose == FETCH_AGAIN ? 10 : 500);
     return g_strsplit(text, " ", -1);
 }
 
@@ -41,6 +41,7 @@ Fetcher *fetcher_new(const PipelineSettings *pipeline, FetchPurpose purpose, siz
         "isolation.level=read_committed",
         "enable.partition.eof=true",
         "check.crcs=true",
+        "message.max.bytes=16384", /* for producers, yet it may not exceed fetch.max.bytes */
         purpose == FETCH_AGAIN ? "auto.offset.reset=earliest" : "auto.offset.reset=error",
         NULL,
     };

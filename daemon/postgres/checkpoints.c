@@ -129,9 +129,10 @@ char *checkpoints_label(const char *pipeline, int64_t claim)
     return g_strdup_printf("coalesced %016" PRIx64 " %s", (uint64_t)claim, pipeline);
 }
 
-GArray *checkpoints_claim(Db *db, const char *pipeline, const GArray *partitions, int64_t claim,
+GArray *checkpoints_claim(Db *db, const Target *target, const GArray *partitions, int64_t claim,
                           const char *owner, GError **error)
 {
+    const char *pipeline = target->pipeline->name;
     g_autoptr(GString) list = g_string_new(NULL);
     for (guint i = 0; i < partitions->len; i++)
         append_to_array(list, g_array_index(partitions, int32_t, i));
@@ -142,7 +143,7 @@ GArray *checkpoints_claim(Db *db, const char *pipeline, const GArray *partitions
                  "SELECT pid FROM pg_stat_activity, " OURS "checkpoints "
                  "WHERE usename = current_user AND xact_start < now() - interval '2 seconds' "
                  "AND split_part(application_name, ' ', 2) = lpad(to_hex(claim), 16, '0') "
-                 "AND pipeline = $1 AND kafka_partition = ANY ($2)))",
+                 "AND claim <> 0 AND pipeline = $1 AND kafka_partition = ANY ($2)))",
                  pipeline, list->str, NULL);
     g_autoptr(PGresult) found =
         db_query(db, error,
@@ -154,9 +155,10 @@ GArray *checkpoints_claim(Db *db, const char *pipeline, const GArray *partitions
         return NULL;
     }
     db_send_text(db,
-                 "UPDATE " OURS "checkpoints SET claim = $3, owner = $4 "
+                 "UPDATE " OURS "checkpoints SET claim = $3, owner = $4, target = $5 "
                  "WHERE pipeline = $1 AND kafka_partition = ANY ($2)",
-                 pipeline, list->str, db_digits(claim).text, owner, NULL);
+                 pipeline, list->str, db_digits(claim).text, owner, target->catalog->table->name,
+                 NULL);
     return take_checkpoints(found);
 }
 

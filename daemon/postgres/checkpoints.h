@@ -29,7 +29,7 @@ char *checkpoints_label(const char *pipeline, int64_t claim);
 
 /* Takes the partitions, of int32_t, and returns their StoredCheckpoints as no earlier owner can
  * change them any more. */
-GArray *checkpoints_claim(Db *db, const char *pipeline, const GArray *partitions, int64_t claim,
+GArray *checkpoints_claim(Db *db, const Target *target, const GArray *partitions, int64_t claim,
                           const char *owner, GError **error);
 
 /* The ledger of a store whose events come from Kafka. */

@@ -8,6 +8,9 @@
 /* How long a frozen process of ours can keep its locks. */
 #define LONGEST_IDLE_US (10 * G_TIME_SPAN_SECOND)
 
+/* Longer than any wait for a row's lock. */
+#define LONG_SILENCE_US G_TIME_SPAN_SECOND
+
 struct Db {
     const DatabaseSettings *settings;
     char *label;
@@ -18,6 +21,7 @@ struct Db {
     guint queued;
     GPtrArray *results; /* of the last sync */
     PGresult *failure;
+    int64_t silence_us;
 };
 
 bool db_is_valid_url(const char *url)
@@ -206,7 +210,10 @@ bool db_sync(Db *db, GError **error)
     db->queued = 0;
     if (db->connection && !PQpipelineSync(db->connection))
         give_up(db, PQerrorMessage(db->connection));
+    int64_t start_us = g_get_monotonic_time();
     collect(db);
+    int64_t waited_us = g_get_monotonic_time() - start_us;
+    db->silence_us += waited_us >= LONG_SILENCE_US ? waited_us : 0;
 
     if (db->failure) {
         const char *detail = PQresultErrorField(db->failure, PG_DIAG_MESSAGE_DETAIL);
@@ -226,6 +233,12 @@ bool db_sync(Db *db, GError **error)
 const PGresult *db_result(const Db *db, Ticket ticket)
 {
     return db->results->pdata[ticket];
+}
+
+bool db_has_result(const Db *db, Ticket ticket)
+{
+    return ticket < db->results->len &&
+           PQresultStatus(db->results->pdata[ticket]) == PGRES_TUPLES_OK;
 }
 
 PGresult *db_take_result(Db *db, Ticket ticket)
@@ -307,6 +320,13 @@ void db_roll_back(Db *db)
         give_up(db, "a rollback failed");
     PQclear(db->failure);
     db->failure = cause;
+}
+
+int64_t db_take_silence_us(Db *db)
+{
+    int64_t silence_us = db->silence_us;
+    db->silence_us = 0;
+    return silence_us;
 }
 
 bool db_speaks_unicode(const Db *db)

@@ -66,7 +66,10 @@ bool db_sync(Db *db, GError **error);
 /* After a sync, until the next statement is queued. */
 const PGresult *db_result(const Db *db, Ticket ticket);
 
-/* The same, for the caller to keep and free. */
+/* After a failed sync, whether a query had given its rows by then. */
+bool db_has_result(const Db *db, Ticket ticket);
+
+/* db_result(), for the caller to keep and free. */
 PGresult *db_take_result(Db *db, Ticket ticket);
 
 /* The server's error in the last sync, rollbacks aside. NULL if it was the connection that failed.
@@ -79,6 +82,9 @@ PGresult *db_query(Db *db, GError **error, const char *sql, ...) G_GNUC_NULL_TER
 /* Runs what is queued, and commits. On failure it may still have committed. */
 bool db_commit(Db *db, GError **error);
 void db_roll_back(Db *db);
+
+/* How long the server has kept us waiting since the last call, counting only long silences. */
+int64_t db_take_silence_us(Db *db);
 
 /* Whether the server can store any character. Valid once connected. */
 bool db_speaks_unicode(const Db *db);

@@ -122,10 +122,10 @@ char *rows_read_sql(const Target *target, const Transaction *transaction, Params
     g_autofree char *version = plan->version ? sql_identifier(plan->version->name) : NULL;
 
     GString *sql = g_string_new(NULL);
-    bool skips = transaction->lock == LOCK_SKIP;
+    bool locks = transaction->lock != LOCK_NONE;
     g_string_printf(sql,
                     "SELECT u.c1, r.* FROM %s %s JOIN LATERAL (SELECT t.ctid, t.xmin, %s%s::bigint",
-                    relation, skips ? "LEFT" : "", version ? "t." : "", version ? version : "NULL");
+                    relation, locks ? "LEFT" : "", version ? "t." : "", version ? version : "NULL");
     for (size_t i = plan->key_count; i < plan->column_count; i++) {
         g_autofree char *name = sql_identifier(plan->columns[i].column->name);
         g_autofree char *expression = g_strconcat("t.", name, NULL);
@@ -134,10 +134,10 @@ char *rows_read_sql(const Target *target, const Transaction *transaction, Params
     }
     /* The weaker lock lets others insert rows that refer to ours. */
     g_string_append_printf(sql, " FROM %s t WHERE %s%s%s) r ON true", plan->table->name, match,
-                           transaction->lock == LOCK_NONE ? "" : " FOR NO KEY UPDATE",
-                           skips ? " SKIP LOCKED" : "");
-    /* A row that was skipped looks missing, but a plain look finds it. */
-    if (skips)
+                           locks ? " FOR NO KEY UPDATE" : "",
+                           transaction->lock == LOCK_SKIP ? " SKIP LOCKED" : "");
+    /* A row that was skipped, or replaced while we waited, looks missing. A plain look finds it. */
+    if (locks)
         g_string_append_printf(
             sql, " WHERE r.ctid IS NOT NULL OR EXISTS (SELECT FROM %s t WHERE %s OFFSET 0)",
             plan->table->name, match);

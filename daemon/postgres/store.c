@@ -165,13 +165,13 @@ static StoreResult send_and_check(PgStore *self, Transaction *transaction,
     history_send_records(db, pipeline, transaction);
     db_send(db, "SET CONSTRAINTS ALL IMMEDIATE", NULL);
 
-    /* Our own tables are held only for moments, and are nobody's conflict. */
+    /* What goes wrong with our own tables is no row's conflict or refusal. */
     db_limit_lock_wait(db, 0);
     Ticket fingerprint = catalog_send_fingerprint(db, pipeline->table);
     self->ledger->send(self->ledger, db, transaction);
     StoreResult result = sync_statements(self, transaction);
     if (result != STORE_OK)
-        return result;
+        return db_has_result(db, fingerprint) ? STORE_FAILED : result;
 
     const PGresult *now = db_result(db, fingerprint);
     if (!PQntuples(now) || !g_str_equal(db_text(now, 0, 0), self->target->catalog->fingerprint)) {

@@ -18,14 +18,18 @@ static const struct {
     {"23503", STORE_UNMET},   /* foreign key */
     {"23505", STORE_UNMET},   /* unique index */
     {"2200H", STORE_FAILED},  /* a sequence has run out */
+    {"20", STORE_REFUSED},    /* a trigger's CASE has no branch for the value */
     {"21", STORE_REFUSED},    /* a trigger's subquery found several rows */
-    {"22", STORE_REFUSED},    {"23", STORE_REFUSED},
+    {"22", STORE_REFUSED},    /* a bad value */
+    {"23", STORE_REFUSED},    /* a constraint */
     {"27", STORE_REFUSED},    /* a trigger changed a row that the statement also changes */
+    {"2F005", STORE_REFUSED}, /* a trigger ended without RETURN */
     {"38000", STORE_REFUSED}, /* an exception in PL/Python, Perl or Tcl */
-    {"44", STORE_REFUSED},    {"54000", STORE_REFUSED}, /* an index entry is too large */
-    {"54001", STORE_REFUSED},                           /* a value is nested too deeply */
+    {"44", STORE_REFUSED},    /* a view's check option, through a trigger */
+    {"54000", STORE_REFUSED}, /* an index entry is too large */
+    {"54001", STORE_REFUSED}, /* a value is nested too deeply */
     {"54011", STORE_REFUSED}, /* rows that differ in very many columns need a statement each */
-    {"P0", STORE_REFUSED},
+    {"P0", STORE_REFUSED},    /* PL/pgSQL's own */
 };
 
 static const char *field(const Db *db, int code)
@@ -64,12 +68,20 @@ static bool is_from_a_value(const Db *db)
            !g_str_equal(file, "analyze.c");
 }
 
+/* A server that has run out of transaction ids or of file blocks also reports a limit. */
+static bool is_the_servers_limit(const Db *db)
+{
+    static const char *const files[] = {"varsup.c", "multixact.c", "md.c", "bufmgr.c", NULL};
+    return g_str_equal(field(db, PG_DIAG_SQLSTATE), "54000") &&
+           g_strv_contains(files, field(db, PG_DIAG_SOURCE_FILE));
+}
+
 StoreResult verdict_of_failure(const Db *db, const Target *target, const GError *error,
                                Refusal *refusal)
 {
     const char *sqlstate = db_failure(db) ? field(db, PG_DIAG_SQLSTATE) : SQLSTATE_NO_CONNECTION;
     refusal_set(refusal, strlen(sqlstate) == 5 ? sqlstate : "XX000", "%s", error->message);
-    if (!db_failure(db))
+    if (!db_failure(db) || is_the_servers_limit(db))
         return STORE_FAILED;
     if (g_str_equal(sqlstate, "23505") && lost_a_race(db, target))
         return STORE_BLOCKED;

@@ -88,7 +88,7 @@ static bool claim_partitions(Session *session, Db *db, int64_t claim, const LogE
 {
     const PipelineSettings *settings = session->owner->pipeline->settings;
     db_begin(db);
-    g_autoptr(GArray) claimed = checkpoints_claim(db, settings->name, session->partitions, claim,
+    g_autoptr(GArray) claimed = checkpoints_claim(db, session->target, session->partitions, claim,
                                                   session->owner->name, error);
     for (guint i = 0; claimed && i < claimed->len; i++) {
         const Checkpoint *checkpoint = &g_array_index(claimed, StoredCheckpoint, i).checkpoint;

@@ -56,6 +56,7 @@ static void *write_batches(void *argument)
         int64_t start_us = g_get_monotonic_time();
         if (batch) {
             batch_write(batch, store, log);
+            batch->outage_us = db_take_silence_us(db);
             writer->duration_us = g_get_monotonic_time() - start_us;
             rest_us = start_us + writer->duration_us + IDLE_CONNECTION_US;
             writer->written = batch;

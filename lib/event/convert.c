@@ -157,7 +157,8 @@ bool convert_plain(const Type *type, const Conversion *how, Field field, Value *
     }
 }
 
-bool convert_general(const Type *type, const Conversion *how, Field field, Value *out, Refusal *refusal)
+bool convert_general(const Type *type, const Conversion *how, Field field, Value *out,
+                     Refusal *refusal)
 {
     if (yyjson_is_null(field.json)) {
         value_clear(out);

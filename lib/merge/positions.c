@@ -2,6 +2,8 @@
 
 #include "lib/varint.h"
 
+#include <string.h>
+
 /* No two events share an offset, so this is never a distance. */
 enum {
     NEW_PARTITION = 0
@@ -67,12 +69,19 @@ void positions_add_all(Positions *positions, const Positions *more)
 
 void positions_drop_first(Positions *positions, uint64_t count)
 {
-    Positions kept = {0};
-    for (PositionReader reader = {.positions = positions}; positions_next(&reader);)
-        if (reader.taken > count)
-            positions_add(&kept, reader.current);
-    positions_clear(positions);
-    *positions = kept;
+    if (count >= positions->count) {
+        positions_clear(positions);
+        return;
+    }
+    PositionReader reader = {.positions = positions};
+    while (reader.taken <= count)
+        positions_next(&reader);
+    positions->first = reader.current;
+    positions->count -= count;
+    Value *rest = &positions->rest;
+    rest->length -= (uint32_t)reader.read_bytes;
+    if (rest->length)
+        memmove(rest->bytes, rest->bytes + reader.read_bytes, rest->length);
 }
 
 void positions_clear(Positions *positions)

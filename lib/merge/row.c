@@ -220,10 +220,27 @@ static void apply_delete(const Plan *plan, Row *row, const Step *step)
     row->inserts = plan->strategy == STRATEGY_REFRESH; /* where any event only marks its key */
 }
 
+/* Without REPLICA IDENTITY FULL, Debezium fills a delete's NOT NULL columns with zeros. Taken at
+ * its word, such a delete would be late for ever. */
+static bool has_filler_for_order(const Plan *plan, const Row *row, const Step *step)
+{
+    const Value *order = &step->slots[plan->order->slot];
+    Value filler = zero;
+    if (type_is_time(plan->order->type) && plan->order->type->kind != TYPE_TIME)
+        filler.integer =
+            UNIX_EPOCH_US / (plan->order->type->kind == TYPE_DATE ? G_TIME_SPAN_DAY : 1);
+    return is_below(order, order_of_row(plan, row)) && number_compare(order, &filler) == 0;
+}
+
 bool row_apply(const Plan *plan, const Defaults *defaults, Row *row, const Step *step, Tally *tally,
                Refusal *refusal)
 {
     if (plan->remembers_deletes) {
+        if (step->is_delete && has_filler_for_order(plan, row, step))
+            return REFUSE(refusal, SQLSTATE_MISSING_VALUE,
+                          "the delete has a zero for the order column \"%s\"; "
+                          "set REPLICA IDENTITY FULL on the source table",
+                          plan->order->column->name);
         if (is_below(&step->slots[plan->order->slot], &row->deleted_at)) {
             tally->skipped[SKIPPED_BEFORE_DELETE] += step->events;
             return true;

@@ -86,17 +86,17 @@ void step_end_event(const Plan *plan, Step *step)
     }
 }
 
-static int compare_orders(const Plan *plan, const Step *step, const Step *event)
+static int compare_orders(const Plan *plan, const Step *step, const Step *later)
 {
-    return number_compare(&event->slots[plan->order->slot], &step->slots[plan->order->slot]);
+    return number_compare(&later->slots[plan->order->slot], &step->slots[plan->order->slot]);
 }
 
 /* The row's own order value may fall between those of two patches, and admit only the later. */
-static bool patches_share_an_order(const Plan *plan, const Step *step, const Step *event)
+static bool patches_share_an_order(const Plan *plan, const Step *step, const Step *later)
 {
     for (size_t i = plan->key_count; i < plan->column_count; i++) {
         const Value *held = &step->slots[plan->columns[i].slot];
-        const Value *given = &event->slots[plan->columns[i].slot];
+        const Value *given = &later->slots[plan->columns[i].slot];
         if (plan->columns[i].rule == RULE_PATCH && value_is_set(held) && value_is_set(given) &&
             number_compare(&held[CELL_ORDER], &given[CELL_ORDER]) != 0)
             return false;
@@ -118,11 +118,11 @@ static bool is_modest(const Type *type, const Value *sum)
 
 /* A delta outlives its events' positions, so one that its row refuses cannot be taken apart.
  * An amount that a bound might refuse therefore stays alone. */
-static bool can_share_a_delta(const Plan *plan, const Step *step, const Step *event)
+static bool can_share_a_delta(const Plan *plan, const Step *step, const Step *later)
 {
     for (size_t i = plan->key_count; i < plan->column_count; i++) {
         const PlanColumn *column = &plan->columns[i];
-        const Value *amount = &event->slots[column->slot];
+        const Value *amount = &later->slots[column->slot];
         const Value *sum = &step->slots[column->slot];
         if (rule_sums(column->rule) && (value_is_set(amount) || value_is_set(sum)) &&
             (column->bounds || !is_modest(column->type, amount) || !is_modest(column->type, sum)))
@@ -131,33 +131,44 @@ static bool can_share_a_delta(const Plan *plan, const Step *step, const Step *ev
     return true;
 }
 
-bool step_can_fold(const Plan *plan, const Step *step, const Step *event)
+bool step_can_fold(const Plan *plan, const Step *step, const Step *later)
 {
     /* Whether an id was seen is known only to the transaction that writes it. */
-    if (plan->dedupe || step->is_delete != event->is_delete)
+    if (plan->dedupe || step->is_delete != later->is_delete)
         return false;
-    if (event->is_delete)
+    if (later->is_delete)
         return !plan->order;
     if (plan->strategy == STRATEGY_DELTA)
-        return can_share_a_delta(plan, step, event);
-    if (plan->expect && (uint64_t)event->slots[plan->expect_slot].integer !=
+        return can_share_a_delta(plan, step, later);
+    if (plan->expect && (uint64_t)later->slots[plan->expect_slot].integer !=
                             (uint64_t)step->slots[plan->expect_slot].integer + step->events)
         return false;
-    return !plan->order || compare_orders(plan, step, event) < 0 ||
-           patches_share_an_order(plan, step, event);
+    return !plan->order || compare_orders(plan, step, later) < 0 ||
+           patches_share_an_order(plan, step, later);
 }
 
-static void fold_sum(Value *cell, const Value *addend)
+static void fold_extreme(Value *cell, const Value *reached)
+{
+    if (number_compare(reached, &cell[CELL_HIGHEST]) > 0)
+        value_copy(&cell[CELL_HIGHEST], reached);
+    else if (number_compare(reached, &cell[CELL_LOWEST]) < 0)
+        value_copy(&cell[CELL_LOWEST], reached);
+}
+
+static void fold_sum(Value *cell, const Value *later)
 {
     if (cell[CELL_LOWEST].kind == VALUE_ABSENT) {
         value_copy(&cell[CELL_LOWEST], cell);
         value_copy(&cell[CELL_HIGHEST], cell);
     }
-    number_add(cell, addend);
-    if (number_compare(cell, &cell[CELL_HIGHEST]) > 0)
-        value_copy(&cell[CELL_HIGHEST], cell);
-    else if (number_compare(cell, &cell[CELL_LOWEST]) < 0)
-        value_copy(&cell[CELL_LOWEST], cell);
+    for (int i = CELL_LOWEST; i <= CELL_HIGHEST && later[i].kind != VALUE_ABSENT; i++) {
+        g_auto(Value) reached = {0};
+        value_copy(&reached, cell);
+        number_add(&reached, &later[i]);
+        fold_extreme(cell, &reached);
+    }
+    number_add(cell, later);
+    fold_extreme(cell, cell);
 }
 
 static void compact_list(const PlanColumn *column, Value *list)
@@ -188,7 +199,8 @@ static void fold_cell(const PlanColumn *column, Value *cell, const Value *given)
 {
     Rule rule = column->rule;
     if (cell->kind == VALUE_ABSENT) {
-        value_copy(cell, given);
+        for (int i = 0; i <= (rule_sums(rule) ? CELL_HIGHEST : 0); i++)
+            value_copy(&cell[i], &given[i]);
         if (column->default_sql && !rule_sums(rule) && !replaces(rule))
             cell[CELL_MEETS_DEFAULT].kind = VALUE_NULL;
     } else if (rule_sums(rule)) {
@@ -201,32 +213,35 @@ static void fold_cell(const PlanColumn *column, Value *cell, const Value *given)
     }
 }
 
-size_t step_fold(const Plan *plan, Step *step, const Step *event)
+size_t step_fold(const Plan *plan, Step *step, const Step *later)
 {
-    step->events++;
-    if (event->is_delete)
+    step->events += later->events;
+    if (later->is_delete)
         return 0;
 
-    bool is_late = plan->order && compare_orders(plan, step, event) < 0;
-    if (is_late) {
-        step->late_events++;
+    /* The order column comes last, so the others are held against its value from before. */
+    const Value *order = plan->order ? &step->slots[plan->order->slot] : NULL;
+    if (order) {
+        step->late_events +=
+            compare_orders(plan, step, later) < 0 ? later->events : later->late_events;
         size_t lowest = plan->lowest_order_slot;
-        if (number_compare(&event->slots[lowest], &step->slots[lowest]) < 0)
-            value_copy(&step->slots[lowest], &event->slots[lowest]);
+        if (number_compare(&later->slots[lowest], &step->slots[lowest]) < 0)
+            value_copy(&step->slots[lowest], &later->slots[lowest]);
     }
 
     size_t growth = 0;
     for (size_t i = plan->key_count; i < plan->column_count; i++) {
         const PlanColumn *column = &plan->columns[i];
-        const Value *given = &event->slots[column->slot];
+        const Value *given = &later->slots[column->slot];
+        bool is_ordered = order && replaces(column->rule);
         if (column->rule == RULE_TOUCH || given->kind == VALUE_ABSENT ||
-            (is_late && replaces(column->rule)))
+            (is_ordered && number_compare(&given[CELL_ORDER], order) < 0))
             continue;
         Value *cell = &step->slots[column->slot];
         size_t before = value_capacity(cell);
         fold_cell(column, cell, given);
         growth += value_capacity(cell) - before; /* wraps back if the cell shrank */
-        if (plan->order && replaces(column->rule))
+        if (is_ordered)
             value_copy(&cell[CELL_ORDER], &given[CELL_ORDER]);
     }
     return growth;

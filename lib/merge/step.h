@@ -39,7 +39,7 @@ size_t step_bytes(const Plan *plan, const Step *step);
 void step_begin_event(const Plan *plan, Step *step);
 void step_end_event(const Plan *plan, Step *step);
 
-bool step_can_fold(const Plan *plan, const Step *step, const Step *event);
+bool step_can_fold(const Plan *plan, const Step *step, const Step *later);
 
-/* Folds in the one event that follows. Returns how many bytes the step grew by. */
-size_t step_fold(const Plan *plan, Step *step, const Step *event);
+/* Folds in the step that follows. Returns how many bytes the step grew by. */
+size_t step_fold(const Plan *plan, Step *step, const Step *later);

@@ -46,6 +46,7 @@ static void lay_out_steps(Plan *plan)
         column->slot = plan->slot_count;
         plan->slot_count += step_slots_for(plan, column);
         takes_any_event |= column->rule == RULE_COUNT || column->rule == RULE_TOUCH;
+        plan->reads_documents |= column->rule == RULE_PATCH || column->rule == RULE_UNION;
         if (rule_sums(column->rule))
             column->bounds = bounds_new(plan->table, column->column);
     }

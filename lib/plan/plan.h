@@ -58,6 +58,7 @@ typedef struct {
     size_t column_count;
     const PlanColumn *order;
     bool remembers_deletes; /* a delete's `order` value is stored */
+    bool reads_documents;   /* a stored row may be far larger than its events */
     bool needs_a_field;     /* an event that feeds no column is refused */
     const Column *version;
     const char *version_default_sql;

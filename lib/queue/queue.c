@@ -17,8 +17,8 @@ typedef struct Pending {
     struct Pending *next;
     int64_t due_us;
     int64_t timestamp_ms;
-    bool is_ripe;  /* it fell due behind another change of its key */
-    bool is_taken; /* being written, so closed to new events */
+    bool is_ripe;   /* it fell due behind another change of its key */
+    bool is_closed; /* to new events, above all while it is being written */
     Change change;
 } Pending;
 
@@ -150,7 +150,7 @@ void queue_add(Queue *queue, const Event *event, const Message *message, int64_t
 {
     Entry *entry = find_or_add_entry(queue, &event->key);
     Pending *pending = entry->newest;
-    if (!pending || pending->is_taken || !has_room(queue, pending)) {
+    if (!pending || pending->is_closed || !has_room(queue, pending)) {
         pending = g_new(Pending, 1);
         *pending = (Pending){
             .by_age.data = entry,
@@ -217,7 +217,7 @@ Entry *queue_take(Queue *queue, Lane lane, int64_t due_us)
     else
         entry = lane == LANE_PROMPT ? take_fresh(queue, due_us) : NULL;
     if (entry)
-        entry->is_busy = entry->oldest->is_taken = true;
+        entry->is_busy = entry->oldest->is_closed = true;
     return entry;
 }
 
@@ -232,7 +232,8 @@ void queue_finish(Queue *queue, Entry *entry)
         schedule(queue, entry, LANE_PROMPT, entry->oldest->due_us);
 }
 
-void queue_return(Queue *queue, Entry *entry, uint64_t finished, Lane lane, int64_t due_us)
+void queue_return(Queue *queue, Entry *entry, uint64_t finished, bool is_stuck, Lane lane,
+                  int64_t due_us)
 {
     Pending *pending = entry->oldest;
     Change *change = &pending->change;
@@ -240,13 +241,13 @@ void queue_return(Queue *queue, Entry *entry, uint64_t finished, Lane lane, int6
     queue->bytes -= change_bytes(change);
     if (finished)
         positions_drop_first(&change->positions, finished);
-    while (pending->next && has_room(queue, pending)) {
+    while (is_stuck && pending->next && has_room(queue, pending)) {
         queue->bytes -= change_bytes(&pending->next->change);
         change_absorb(queue->plan, change, &pending->next->change);
         drop(queue, entry, &pending->next);
     }
     queue->bytes += change_bytes(change);
-    pending->is_taken = false;
+    pending->is_closed = !is_stuck;
     schedule(queue, entry, lane, due_us);
 }
 
@@ -266,6 +267,11 @@ uint64_t entry_events(const Entry *entry)
     for (const Pending *pending = entry->oldest; pending; pending = pending->next)
         events += pending->change.positions.count;
     return events;
+}
+
+bool entry_is_overgrown(const Entry *entry)
+{
+    return entry->oldest->next && entry->oldest->next->next;
 }
 
 Trouble *entry_trouble(Queue *queue, Entry *entry, bool create)

@@ -47,14 +47,19 @@ Entry *queue_take(Queue *queue, Lane lane, int64_t due_us);
 /* The whole change is finished. The entry may be freed. */
 void queue_finish(Queue *queue, Entry *entry);
 
-/* The first `finished` events are finished. The rest go on merging, and are due again. */
-void queue_return(Queue *queue, Entry *entry, uint64_t finished, Lane lane, int64_t due_us);
+/* The first `finished` events are finished, and the rest are due again. If the key `is_stuck`, its
+ * later events join them. Otherwise those stay apart, and are spared being read again. */
+void queue_return(Queue *queue, Entry *entry, uint64_t finished, bool is_stuck, Lane lane,
+                  int64_t due_us);
 
 const Key *entry_key(const Entry *entry);
 Change *entry_change(const Entry *entry);
 
 /* Of all its changes. */
 uint64_t entry_events(const Entry *entry);
+
+/* Whether it has filled more than one change. */
+bool entry_is_overgrown(const Entry *entry);
 
 /* NULL if the key has had none, unless `create`. */
 Trouble *entry_trouble(Queue *queue, Entry *entry, bool create);

@@ -8,12 +8,12 @@ enum {
 };
 
 /* How many of the oldest events have been failing for `limit_us`. */
-static uint64_t count_older(const Trouble *trouble, int64_t limit_us, int64_t now_us)
+static uint64_t count_older(const Trouble *trouble, int64_t limit_us, int64_t uptime_us)
 {
     uint64_t events = 0;
     for (guint i = 0; i < trouble->waits->len; i++) {
         const Wait *wait = &g_array_index(trouble->waits, Wait, i);
-        if (now_us - wait->since_us >= limit_us)
+        if (uptime_us - wait->since_us >= limit_us)
             events = wait->events;
     }
     return events;
@@ -25,13 +25,13 @@ static int64_t constraint_patience_us(const Plan *plan)
 }
 
 /* Events are timed from the first failure that is noted after they arrive, so never too soon. */
-static void note_failure(const Plan *plan, Trouble *trouble, uint64_t events, int64_t now_us)
+static void note_failure(const Plan *plan, Trouble *trouble, uint64_t events, int64_t uptime_us)
 {
     GArray *waits = trouble->waits;
     const Wait *last = waits->len ? &g_array_index(waits, Wait, waits->len - 1) : NULL;
     if (!last || (events > last->events &&
-                  now_us - last->since_us >= constraint_patience_us(plan) / WAITS_PER_LIMIT))
-        g_array_append_vals(waits, &(Wait){events, now_us}, 1);
+                  uptime_us - last->since_us >= constraint_patience_us(plan) / WAITS_PER_LIMIT))
+        g_array_append_vals(waits, &(Wait){events, uptime_us}, 1);
 }
 
 static void note_progress(Trouble *trouble, uint64_t finished)
@@ -64,7 +64,7 @@ static int64_t back_off_us(const Plan *plan, Trouble *trouble, GRand *jitter)
     return (int64_t)(longest_us * g_rand_double_range(jitter, 0.5, 1));
 }
 
-Item retry_prepare(const Plan *plan, Queue *queue, Entry *entry, int64_t now_us)
+Item retry_prepare(const Plan *plan, Queue *queue, Entry *entry, int64_t uptime_us)
 {
     const Change *change = entry_change(entry);
     Item item = {
@@ -76,47 +76,65 @@ Item retry_prepare(const Plan *plan, Queue *queue, Entry *entry, int64_t now_us)
     const Trouble *trouble = entry_trouble(queue, entry, false);
     if (trouble) {
         item.overdue = change->is_unmerged ? trouble->overdue : 0;
-        item.out_of_patience = count_older(trouble, constraint_patience_us(plan), now_us);
+        item.out_of_patience = count_older(trouble, constraint_patience_us(plan), uptime_us);
         item.must_wait = must_wait(plan, trouble);
         item.turns = trouble->turns;
     }
     return item;
 }
 
-void retry_settle(const Plan *plan, Queue *queue, const Item *item, GRand *jitter, int64_t now_us)
+/* Returns the pause before the next attempt. */
+static int64_t handle_conflict(const Plan *plan, Trouble *trouble, const Item *item, GRand *jitter,
+                               int64_t uptime_us)
+{
+    trouble->conflicts += !must_wait(plan, trouble);
+    trouble->turns = item->turns;
+    trouble->overdue = count_older(trouble, plan->spec->retry.give_up_us, uptime_us);
+    bool waits = must_wait(plan, trouble);
+    /* Steps that cannot fold would fill the memory, and so stop every other key. */
+    entry_change(item->entry)->is_unmerged |=
+        trouble->overdue > 0 || (waits && entry_is_overgrown(item->entry));
+    /* A wait for the lock paces itself, but one that ends at once must not spin. */
+    return waits ? MIN(plan->spec->retry.backoff_us, LONGEST_BACKOFF_US)
+                 : back_off_us(plan, trouble, jitter);
+}
+
+static Lane choose_lane(const Plan *plan, const Trouble *trouble, const Item *item)
+{
+    if (item->change->is_unmerged || item->outcome == OUTCOME_UNMET)
+        return LANE_ISOLATE;
+    return must_wait(plan, trouble) ? LANE_WAIT : LANE_RETRY;
+}
+
+void retry_settle(const Plan *plan, Queue *queue, const Item *item, GRand *jitter, int64_t now_us,
+                  int64_t uptime_us)
 {
     Entry *entry = item->entry;
-    Trouble *trouble = entry_trouble(queue, entry, false);
-    if (trouble && item->finished)
-        note_progress(trouble, item->finished);
     if (item->outcome == OUTCOME_DONE) {
+        Trouble *past = entry_trouble(queue, entry, false);
+        if (past)
+            note_progress(past, item->finished);
         queue_finish(queue, entry);
         return;
     }
 
-    trouble = entry_trouble(queue, entry, true);
-    Change *change = entry_change(entry);
-    Lane lane = LANE_ISOLATE;
-    int64_t delay_us = 0;
-    if (item->outcome == OUTCOME_CONFLICT || item->outcome == OUTCOME_UNMET)
-        note_failure(plan, trouble, entry_events(entry) - item->finished, now_us);
+    Trouble *trouble = entry_trouble(queue, entry, true);
+    g_assert(trouble);
+    if (item->finished)
+        note_progress(trouble, item->finished);
+    bool is_stuck = item->outcome == OUTCOME_CONFLICT || item->outcome == OUTCOME_UNMET;
+    if (is_stuck)
+        note_failure(plan, trouble, entry_events(entry) - item->finished, uptime_us);
 
+    int64_t pause_us = 0;
     if (item->outcome == OUTCOME_NEEDS_EVENTS) {
-        change->is_unmerged = true;
+        entry_change(entry)->is_unmerged = true;
     } else if (item->outcome == OUTCOME_UNMET) {
         trouble->conflicts = 0;
-        delay_us = back_off_us(plan, trouble, jitter);
+        pause_us = back_off_us(plan, trouble, jitter);
     } else if (item->outcome == OUTCOME_CONFLICT) {
-        trouble->conflicts += !must_wait(plan, trouble);
-        trouble->turns = item->turns;
-        trouble->overdue = count_older(trouble, plan->spec->retry.give_up_us, now_us);
-        change->is_unmerged |= trouble->overdue > 0;
-        bool waits = must_wait(plan, trouble);
-        if (!change->is_unmerged)
-            lane = waits ? LANE_WAIT : LANE_RETRY;
-        /* A wait for the lock paces itself, but one that ends at once must not spin. */
-        delay_us = waits ? MIN(plan->spec->retry.backoff_us, LONGEST_BACKOFF_US)
-                         : back_off_us(plan, trouble, jitter);
+        pause_us = handle_conflict(plan, trouble, item, jitter, uptime_us);
     }
-    queue_return(queue, entry, item->finished, lane, now_us + delay_us);
+    queue_return(queue, entry, item->finished, is_stuck, choose_lane(plan, trouble, item),
+                 now_us + pause_us);
 }

@@ -48,15 +48,17 @@ typedef struct {
     const Plan *plan;
     Lane lane;
     int64_t claim;
-    LockMode lock;       /* of the first attempt */
+    LockMode lock; /* of the first attempt */
     size_t transaction_rows;
     size_t memory_bytes; /* for the steps of one transaction, or events that are read again */
+    size_t row_bytes;    /* what a stored row took lately, where whole documents are read */
     GArray *items;       /* of Item */
     GArray *partitions;  /* of BatchPartition, by number */
     GPtrArray *keys;     /* those that no queue owns */
 
     BatchResult result;
     Refusal failure;
+    int64_t outage_us; /* set by the caller: how long the store was silent */
     GArray *committed; /* of Advance */
     Tally tally;
     Refusal last_letter; /* and its position, for the log */

@@ -62,7 +62,7 @@ static void mark_lost(const Plan *plan, const Item *item, Single *single, bool d
     single->message.value = g_string_free(change, !describe);
     refusal_set(&single->refusal, SQLSTATE_EVENT_LOST,
                 "its merged change could not be written, and the event is no longer in Kafka to "
-                "be tried alone; %s holds that whole change",
+                "be tried alone; %s holds that change as it was when it failed",
                 describe ? "message_value" : "an earlier dead letter");
 }
 

@@ -242,6 +242,18 @@ static void apply_items(Work *work)
     work->tally.dead_letters = work->transaction.letters->len;
 }
 
+/* The estimate rises at once and falls slowly, since too low a one costs memory. */
+static void measure_rows(Work *work)
+{
+    const Transaction *transaction = &work->transaction;
+    if (!transaction->plan->reads_documents || transaction->row_count == 0)
+        return;
+    size_t bytes = 0;
+    for (size_t i = 0; i < transaction->row_count * transaction->plan->column_count; i++)
+        bytes += value_capacity(&work->values[i]);
+    work->batch->row_bytes = MAX(bytes / transaction->row_count, work->batch->row_bytes / 2);
+}
+
 static void list_advances(Work *work)
 {
     GArray *partitions = work->batch->partitions;
@@ -338,6 +350,7 @@ Attempt transaction_run(Batch *batch, Store *store, Item **items, size_t count, 
     Attempt attempt = {.result = store->read(store, &work.transaction)};
     if (attempt.result == STORE_OK) {
         apply_items(&work);
+        measure_rows(&work);
         list_advances(&work);
         attempt.result = write_and_commit(&work, store);
     } else {

@@ -6,7 +6,7 @@
 #include <string.h>
 
 enum {
-    /* Enough to find three rows among thousands. Any more are left to the isolating lane. */
+    /* Enough to find three rows among thousands. The rest go back to the queue. */
     FAILURES_PER_TRANSACTION = 40,
     WAITS_PER_BATCH = 16,
 };
@@ -184,9 +184,9 @@ static GPtrArray *sort_by_key(GArray *items)
 static size_t measure_transaction(const Batch *batch, Item **items, size_t count)
 {
     size_t taken = 0;
-    for (size_t bytes = 0; taken < MIN(count, batch->transaction_rows) && bytes < batch->memory_bytes;
-         taken++)
-        bytes += items[taken]->change ? items[taken]->change->step_bytes : 0;
+    for (size_t bytes = 0;
+         taken < MIN(count, batch->transaction_rows) && bytes < batch->memory_bytes; taken++)
+        bytes += batch->row_bytes + (items[taken]->change ? items[taken]->change->step_bytes : 0);
     return taken;
 }
 

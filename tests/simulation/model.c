@@ -116,10 +116,12 @@ Verdict model_apply(const Rules *rules, ModelRow *row, const ModelEvent *event, 
         return VERDICT_MALFORMED;
     if (*ids & event->id)
         return VERDICT_DUPLICATE;
+    bool is_late = row->exists && is_below(event->cells[RANK], row->cells[RANK]);
+    if (rules->remembers_deletes && event->kind == EVENT_DELETE && is_late && !event->cells[RANK])
+        return VERDICT_MALFORMED; /* Debezium's filler for a value that it does not have */
     if (is_below(event->cells[RANK], row->deleted_at))
         return VERDICT_BEFORE_DELETE;
 
-    bool is_late = row->exists && is_below(event->cells[RANK], row->cells[RANK]);
     Verdict verdict = VERDICT_APPLIED;
     if (event->kind == EVENT_UPDATE || rules->only_marks_keys) {
         verdict = update(rules, row, event, is_late);

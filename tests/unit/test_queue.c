@@ -71,7 +71,7 @@ static void settle(Item item, Outcome outcome)
 {
     item.outcome = outcome;
     item.finished = outcome == OUTCOME_DONE ? item.events : item.finished;
-    retry_settle(fixture->plan, queue, &item, jitter, now_us);
+    retry_settle(fixture->plan, queue, &item, jitter, now_us, now_us);
 }
 
 START_TEST(each_key_waits_a_window_from_its_first_event)
