@@ -37,7 +37,8 @@ class Machine(Service):
         return [
             *["qemu-system-x86_64", "-nodefaults", "-nographic", "-cpu", "max", "-m", "2G"],
             *["-kernel", f"{_FOLDER}/runtime/vmlinuz", "-initrd", f"{_FOLDER}/runtime/initrd.img"],
-            *["-append", "root=/dev/vda rw console=ttyS0 quiet", "-serial", "file:/dev/stdout"],
+            *["-append", "root=/dev/vda rw console=ttyS0 quiet systemd.hostname=localhost"],
+            *["-serial", "file:/dev/stdout"],
             *["-drive", f"file={_FOLDER}/disk.img,format=raw,if=virtio,snapshot=on"],
             *["-chardev", f"socket,id=agent,path={self._agent},server=on,wait=off"],
             *["-device", "virtio-serial"],

@@ -72,7 +72,7 @@ def machine(_disk, use):
         echo 'APT::Get::Assume-Yes "true";' >/etc/apt/apt.conf.d/yes
         systemd-run sh -c '(echo post-events 1; sleep infinity) | embedded-broker >/run/broker'""")
     machine.wait_for("tail -n 1 /run/broker", "created post-events")
-    machine.run("systemd-run socat TCP4-LISTEN:9092,fork TCP:$(head -n 1 /run/broker)")
+    machine.run("systemd-run socat TCP6-LISTEN:9092,fork TCP:$(head -n 1 /run/broker)")
     return machine
 
 
@@ -104,9 +104,9 @@ class Unit:
         pipeline = {"name": "post_stats", "topic": "post-events", "table": "post_stats"}
         text = libconfig.render(
             {
-                "kafka": {"brokers": "localhost:9092", "properties": ["session.timeout.ms=10000"]},
+                "kafka": {"brokers": "localhost:9092"},
                 "database": {
-                    "url": "host=localhost dbname=blog",
+                    "url": "host=localhost dbname=blog user=coalesced",
                     "password_file": "database-password",
                 },
                 "pipelines": [{**pipeline, "merge": {"add": ["likes"]}}],
