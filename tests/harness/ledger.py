@@ -36,7 +36,7 @@ def create_totals(db: Database, strategy: str) -> dict[str, object]:
         CREATE TABLE {strategy} (
             id       bigint PRIMARY KEY,
             events   bigint NOT NULL DEFAULT 0,
-            amount   bigint NOT NULL DEFAULT 0 CHECK (amount >= 0),
+            amount   bigint NOT NULL DEFAULT 0,
             sequence bigint,
             rival    bigint NOT NULL DEFAULT 0,
             version  bigint NOT NULL DEFAULT 0)""")

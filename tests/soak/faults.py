@@ -6,7 +6,7 @@ from random import Random
 
 from harness import Standby, holding
 
-from .rig import ROLE, STRATEGIES, Rig
+from .rig import BOUNDED, ROLE, STRATEGIES, Rig
 
 Fault = Callable[[Rig, Random], AbstractContextManager[None]]
 
@@ -108,7 +108,7 @@ def lock_a_table(rig: Rig, random: Random) -> Iterator[None]:
 @_fault
 def send_bad_events(rig: Rig, random: Random) -> Iterator[None]:
     """One cannot be decoded; the other breaks a CHECK amid a hot key's good events."""
-    name = random.choice([name for name in STRATEGIES if name != "delta"])
+    name = random.choice(BOUNDED)
     key = random.randint(1, 20)
     rig.topics[name].produce(
         [{"id": key, "amount": "many"}, {"id": key, "amount": -(10**15)}], "id"

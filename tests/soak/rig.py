@@ -8,6 +8,9 @@ from harness import Daemon, Database, Kafka, Postgres, Proxy, create_totals
 STRATEGIES = ("optimistic", "pessimistic", "advisory", "delta")
 """Those that apply the events themselves, so that a repeated event would show."""
 
+BOUNDED = ("optimistic", "pessimistic", "advisory")
+"""Those whose amounts have a CHECK, which would keep deltas from being merged."""
+
 MEMORY_MB = 64
 ROLE = "daemon"
 
@@ -30,6 +33,8 @@ class Rig:
         pipelines = [
             {**create_totals(self.db, name), "name": name, "topic": name} for name in STRATEGIES
         ]
+        for name in BOUNDED:
+            self.db.execute(f"ALTER TABLE {name} ADD CHECK (amount >= 0)")
         self.db.execute(f"""
             CREATE ROLE {ROLE} LOGIN;
             GRANT CREATE ON DATABASE {self.db.name} TO {ROLE};

@@ -78,7 +78,7 @@ def test_a_kill_with_later_events_written_and_earlier_ones_not(db, topic, new_da
 
 def test_a_kill_repeats_no_dead_letter(db, topic, new_daemon):
     pipeline = create_totals(db, "optimistic")
-    db.execute("INSERT INTO optimistic (id) VALUES (1)")
+    db.execute("ALTER TABLE optimistic ADD CHECK (amount >= 0); INSERT INTO optimistic VALUES (1)")
     topic.produce([{"id": 1, "amount": 1}, "not JSON", {"id": 2, "amount": -1}])
     daemon = new_daemon(pipeline)
     with holding(db, "SELECT FROM optimistic FOR UPDATE"):
