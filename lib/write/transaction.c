@@ -5,6 +5,11 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
+enum {
+    CACHE_LINE_BYTES = 64,
+    PREFETCHED_STEP_BYTES = 256,
+};
+
 /* A transaction, and what becomes of its items if it commits. */
 typedef struct {
     Transaction transaction;
@@ -74,6 +79,23 @@ static void want_ids(Transaction *transaction, const Item *item)
         want_id(transaction, item->singles[i].step);
     for (const Step *step = item->singles ? NULL : item->change->first; step; step = step->next)
         want_id(transaction, step);
+}
+
+/* In key order the items lie scattered over memory. Tight loops let the misses overlap. */
+static void prefetch_items(Item **items, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        const char *change = (const char *)items[i]->change;
+        __builtin_prefetch(items[i]->key);
+        for (size_t at = 0; change && at < sizeof(Change); at += CACHE_LINE_BYTES / 2)
+            __builtin_prefetch(change + at);
+    }
+    for (size_t i = 0; i < count; i++) {
+        const char *step = items[i]->change ? (const char *)items[i]->change->first : NULL;
+        for (size_t at = 0; step && at < MIN(items[i]->change->step_bytes, PREFETCHED_STEP_BYTES);
+             at += CACHE_LINE_BYTES)
+            __builtin_prefetch(step + at);
+    }
 }
 
 static void work_init(Work *work, LockMode lock)
@@ -346,6 +368,7 @@ static StoreResult write_and_commit(Work *work, Store *store)
 Attempt transaction_run(Batch *batch, Store *store, Item **items, size_t count, LockMode lock)
 {
     Work work = {.batch = batch, .items = items, .count = count};
+    prefetch_items(items, count);
     work_init(&work, lock);
     Attempt attempt = {.result = store->read(store, &work.transaction)};
     if (attempt.result == STORE_OK) {

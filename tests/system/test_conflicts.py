@@ -163,3 +163,25 @@ def test_give_up_takes_only_the_events_that_have_waited_that_long(db, topic, new
     assert [json.loads(letter["message_value"]) for letter in letters] == early
     assert all("give_up" in letter["reason"] for letter in letters)
     assert db.rows(TOTALS) == [(7, 104)]
+
+
+def test_a_row_that_is_replaced_during_the_wait_is_not_missing(db, topic, new_daemon):
+    db.execute(ROW)
+    daemon = new_daemon({**ADD, "missing": "ignore", "retry": {"attempts": 1}}).start()
+    with holding(db, "DELETE FROM t; INSERT INTO t VALUES (7, 200)"):
+        topic.produce([{"id": 7, "n": 1}])
+        wait_for_conflicts(daemon, 4)
+    wait_for_checkpoints(db, topic)
+    assert db.rows(TOTALS) == [(7, 201)]
+
+
+def test_a_held_key_whose_events_cannot_fold_does_not_stop_the_others(db, topic, new_daemon):
+    db.execute(ROW)
+    daemon = new_daemon({**ADD, "dedupe": {"field": "/event"}}, memory="8MB").start()
+    with holding(db, "SELECT FROM t FOR UPDATE"):
+        topic.produce({"id": 7, "n": 1, "event": number} for number in range(60_000))
+        topic.produce([{"id": 8, "n": 1, "event": "last"}])
+        wait_until(lambda: db.rows(TOTALS) == [(7, 100), (8, 1)])
+    wait_for_checkpoints(db, topic)
+    assert db.rows(TOTALS) == [(7, 60_100), (8, 1)]
+    assert daemon.metric("coalesced_dead_letters_total") == 0

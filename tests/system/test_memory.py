@@ -73,3 +73,23 @@ def test_a_stuck_hot_key_neither_grows_without_bound_nor_stops_the_rest(db, topi
         assert daemon.metric("coalesced_queue_bytes") < 4 * 500_000
     wait_for_checkpoints(db, topic)
     verify_totals(db, feed)
+
+
+def test_stored_documents_count_towards_a_transactions_size(db, topic, daemon):
+    rows, size = 1000, 100_000
+    db.execute(f"""
+        CREATE TABLE documents (id int PRIMARY KEY, state jsonb);
+        INSERT INTO documents SELECT id, jsonb_build_object('old', repeat('x', {size}))
+        FROM generate_series(1, {rows}) id""")
+    daemon.configure(
+        {"table": "documents", "merge": {"patch": ["state"]}, "window": "1s"},
+        memory=f"{BUDGET // MB}MB",
+    )
+    daemon.restart()
+    daemon.wait_for_state("running")
+    idle_bytes = daemon.process.peak_resident_bytes()
+    topic.produce({"id": key, "state": {"new": key}} for key in range(1, rows + 1))
+    wait_for_checkpoints(db, topic)
+    assert daemon.process.peak_resident_bytes() - idle_bytes < rows * size / 2
+    patched = "state = jsonb_build_object('old', repeat('x', %s), 'new', id)"
+    assert db.value(f"SELECT count(*) FROM documents WHERE {patched}", [size]) == rows

@@ -235,3 +235,20 @@ def test_a_check_that_is_added_holds_for_each_queued_event(db, topic, new_daemon
     wait_for_checkpoints(db, topic)
     assert db.rows(TOTALS) == [(1, 10)]
     assert len(db.dead_letters()) == 1
+
+
+def test_a_silence_that_ends_in_time_counts_towards_no_limit(db, topic, new_daemon):
+    db.execute("CREATE TABLE parents (id int PRIMARY KEY); INSERT INTO parents VALUES (1)")
+    db.execute("ALTER TABLE t ADD FOREIGN KEY (id) REFERENCES parents")
+    topic.produce([{"id": 2, "n": 1}])
+    daemon = new_daemon({**ADD, "retry": {"constraints": "8s"}}).start()
+    wait_until(lambda: daemon.metric("coalesced_retries_total"))
+    db.execute("""
+        CREATE SEQUENCE attempts;
+        CREATE FUNCTION stall() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+            IF nextval('attempts') = 1 THEN PERFORM pg_sleep(9); END IF; RETURN NEW; END $$;
+        CREATE TRIGGER stall BEFORE INSERT ON t FOR EACH ROW EXECUTE FUNCTION stall()""")
+    wait_until(lambda: db.value("SELECT last_value FROM attempts") >= 3 or db.dead_letters())
+    db.execute("INSERT INTO parents VALUES (2)")
+    wait_for_checkpoints(db, topic)
+    assert db.rows(TOTALS) == [(1, 0), (2, 1)]

@@ -82,6 +82,7 @@ def test_isolated_events_are_tried_in_order(db, topic, new_daemon):
     [
         ("PERFORM 1 / 0", "22012"),
         ("ASSERT false", "P0004"),
+        ("CASE NEW.n WHEN 0 THEN NULL; END CASE", "20000"),
         ("RAISE 'no' USING ERRCODE = 'U0001'", "U0001"),
     ],
 )
