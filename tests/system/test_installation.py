@@ -5,7 +5,7 @@ import shlex
 
 import pytest
 
-from harness import Feed, libconfig, verify_totals
+from harness import Feed, libconfig
 from harness.machine import Machine, build_machine
 from harness.pages import PAGES, blocks, without_builds
 from harness.paths import BUILD, ROOT
@@ -28,14 +28,14 @@ INSTALLED = [
 
 
 @pytest.fixture
-def try_installation(db, topic, new_daemon, use):
+def try_installation(db, topic, new_daemon):
     def run_main_job(prefix):
         assert [name for name in INSTALLED if not list(prefix.glob(name))] == []
         db.execute(Feed.TABLE)
-        feed = use(Feed(topic, count=20_000, keys=100, zipf=1.1)).wait()
+        topic.produce(({"id": number % 100, "amount": 3} for number in range(20_000)), key="id")
         config = new_daemon(Feed.PIPELINE).config
         run_checked(["env", "-i", prefix / "bin/coalesced", "run", "--drain", "-c", config])
-        verify_totals(db, feed)
+        assert db.rows("SELECT events, amount FROM totals") == [(200, 600)] * 100
 
     return run_main_job
 
