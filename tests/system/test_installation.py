@@ -129,10 +129,18 @@ def test_no_other_page_needs_a_machine():
     assert pages == {README, OPERATIONS}
 
 
-def test_readme_leads_to_a_running_service(machine):
+def test_readme_starts_the_service_an_upgrade_restarts_it_and_removal_stops_it(machine):
     machine.run("sudo -u postgres createdb blog")
     follow(machine, README)
-    Unit(machine, likes=0).adds_a_like()
+    unit = Unit(machine, likes=0)
+    unit.adds_a_like()
+    assert machine.run("journalctl -u coalesced | grep -c 'starting from'") == "1"
+
+    first_pid = unit.show("MainPID")
+    machine.run("dpkg --install build/*.deb")
+    assert unit.show("MainPID") not in (first_pid, "0")
+    machine.run(f"dpkg --purge coalesced; test ! -e {CONFIG}")
+    assert unit.show("ActiveState") == "inactive"
 
 
 def test_life_of_the_unit_under_systemd(machine):
@@ -172,10 +180,7 @@ def test_life_of_the_unit_under_systemd(machine):
     assert (unit.show("ActiveState"), unit.show("ExecMainStatus")) == ("failed", "78")
     machine.wait_for("journalctl -u coalesced -p err -o cat | grep -om 1 plenty", "plenty")
 
-    # An upgrade restarts the service and keeps its configuration.
     unit.configure()
-    machine.run("systemctl start coalesced; dpkg --install build/*.deb")
+    machine.run("systemctl start coalesced")
     unit.adds_a_like()
     print(machine.run("journalctl -u coalesced -o short-monotonic"))
-    machine.run(f"apt purge coalesced; test ! -e {CONFIG}")
-    assert unit.show("ActiveState") == "inactive"
