@@ -22,6 +22,7 @@ engine_sources = files(
   'plan/plan.c',
   'plan/problem.c',
   'plan/table.c',
+  'queue/key_index.c',
   'queue/offset_set.c',
   'queue/progress.c',
   'queue/queue.c',

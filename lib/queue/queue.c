@@ -1,9 +1,8 @@
 #include "lib/queue/queue.h"
 
-#include <string.h>
+#include "lib/queue/key_index.h"
 
-#define XXH_INLINE_ALL
-#include <xxhash.h>
+#include <string.h>
 
 /* What a key costs beyond its own structures: its place in the hash table at the worst moment,
  * the allocator's rounding, and a Trouble with its place in a lane. */
@@ -23,8 +22,7 @@ typedef struct Pending {
 } Pending;
 
 struct Entry {
-    Key key;
-    guint hash;
+    IndexedKey indexed;
     bool is_busy; /* taken, or scheduled in a lane */
     Pending *oldest;
     Pending *newest;
@@ -36,8 +34,7 @@ struct Entry {
 struct Queue {
     const Plan *plan;
     size_t change_limit;
-    uint64_t seed; /* so that no producer can know which keys collide */
-    GHashTable *entries;
+    KeyIndex entries;
     /* All windows are equal, so the order of arrival is the order of falling due. */
     GQueue by_age;
     GList *next_due;
@@ -46,19 +43,9 @@ struct Queue {
     size_t bytes;
 };
 
-static guint entry_hash(gconstpointer entry)
-{
-    return ((const Entry *)entry)->hash;
-}
-
-static gboolean entry_equal(gconstpointer left, gconstpointer right)
-{
-    return key_compare(entry_key(left), entry_key(right)) == 0;
-}
-
 static size_t entry_bytes(const Entry *entry)
 {
-    return sizeof *entry + entry->key.length + ENTRY_OVERHEAD_BYTES;
+    return sizeof *entry + entry->indexed.key.length + ENTRY_OVERHEAD_BYTES;
 }
 
 static Pending *pending_of(GList *link)
@@ -71,8 +58,7 @@ Queue *queue_new(const Plan *plan, size_t change_limit)
     Queue *queue = g_new0(Queue, 1);
     queue->plan = plan;
     queue->change_limit = change_limit;
-    queue->seed = (uint64_t)g_random_int() << 32 | g_random_int();
-    queue->entries = g_hash_table_new(entry_hash, entry_equal);
+    key_index_init(&queue->entries);
     for (Lane lane = 0; lane < LANES; lane++)
         queue->lanes[lane] = g_sequence_new(NULL);
     return queue;
@@ -105,7 +91,7 @@ static bool drop(Queue *queue, Entry *entry, Pending **link)
         return true;
 
     forget_trouble(queue, entry);
-    g_hash_table_remove(queue->entries, entry);
+    key_index_remove(&queue->entries, &entry->indexed);
     queue->bytes -= entry_bytes(entry);
     g_free(entry);
     return false;
@@ -118,7 +104,7 @@ void queue_free(Queue *queue)
         drop(queue, entry, &entry->oldest);
     }
     g_assert(queue->bytes == 0);
-    g_hash_table_unref(queue->entries);
+    key_index_clear(&queue->entries);
     for (Lane lane = 0; lane < LANES; lane++)
         g_sequence_free(queue->lanes[lane]);
     g_free(queue);
@@ -126,17 +112,14 @@ void queue_free(Queue *queue)
 
 static Entry *find_or_add_entry(Queue *queue, const Key *key)
 {
-    Entry wanted = {
-        .key = *key,
-        .hash = (guint)XXH3_64bits_withSeed(key->bytes, key->identity_length, queue->seed),
-    };
-    Entry *entry = g_hash_table_lookup(queue->entries, &wanted);
+    uint64_t hash = 0;
+    Entry *entry = (Entry *)key_index_find(&queue->entries, key, &hash);
     if (entry)
         return entry;
     entry = g_malloc(sizeof *entry + key->length);
-    *entry = wanted;
-    entry->key.bytes = memcpy(entry->key_bytes, key->bytes, key->length);
-    g_hash_table_add(queue->entries, entry);
+    *entry = (Entry){.indexed = {*key, hash}};
+    entry->indexed.key.bytes = memcpy(entry->key_bytes, key->bytes, key->length);
+    key_index_add(&queue->entries, &entry->indexed);
     queue->bytes += entry_bytes(entry);
     return entry;
 }
@@ -253,7 +236,7 @@ void queue_return(Queue *queue, Entry *entry, uint64_t finished, bool is_stuck, 
 
 const Key *entry_key(const Entry *entry)
 {
-    return &entry->key;
+    return &entry->indexed.key;
 }
 
 Change *entry_change(const Entry *entry)
@@ -289,7 +272,7 @@ QueueSize queue_size(const Queue *queue)
 {
     GList *oldest = queue->by_age.head;
     return (QueueSize){
-        .keys = g_hash_table_size(queue->entries),
+        .keys = queue->entries.count,
         .troubled_keys = queue->troubled_keys,
         .bytes = queue->bytes,
         .oldest_timestamp_ms = oldest ? pending_of(oldest)->timestamp_ms : -1,

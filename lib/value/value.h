@@ -73,10 +73,14 @@ void value_copy_with_buffers(Value *to, const Value *from);
 
 static inline void value_copy(Value *to, const Value *from)
 {
-    if (to->size_class || from->size_class)
+    if (to->size_class || from->size_class) {
         value_copy_with_buffers(to, from);
-    else
-        *to = *from;
+        return;
+    }
+    /* Member by member, as it was just written: one wide load would stall on those stores. */
+    to->kind = from->kind;
+    to->scale = from->scale;
+    to->integer = from->integer;
 }
 
 void value_clear_all(Value *values, size_t count);

@@ -11,8 +11,8 @@ _NUMERIC = re.compile(r"[\d,.]+[ %×±\d]*|–|")
 
 def figure(value: float) -> str:
     """Three significant digits, which is more than any run repeats."""
-    if not value:
-        return "0"
+    if value < 1000 and value == int(value):
+        return str(int(value))
     rounded = float(f"{value:.3g}")
     decimals = max(0, 2 - math.floor(math.log10(abs(rounded))))
     return f"{rounded:,.{decimals}f}"

@@ -12,7 +12,8 @@ _PROJECTS = Path(__file__).resolve().parents[1] / "peers"
 JDBC_SETTINGS = {
     "prepareThreshold": "1",
     "reWriteBatchedInserts": "true",
-    "options": "-c%20plan_cache_mode=force_generic_plan",
+    # A plan made while the table is empty would otherwise go on scanning all of it.
+    "options": "-c%20plan_cache_mode=force_generic_plan%20-c%20enable_seqscan=off",
 }
 
 

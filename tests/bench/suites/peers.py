@@ -23,7 +23,7 @@ from ..race import Race, race
 from ..summary import Ratio, measurements, speed_ratio, targets
 from ..table import Table
 
-_ADDING = (Coalesced(), JavaConsumer())
+_ADDING = (Coalesced(), Coalesced("coalesced-2", {"workers": 2}), JavaConsumer())
 _LAST_VALUE = (LastValue(), ConnectSink())
 _BARE = (BatchedStatement(1), BatchedStatement(2))
 
@@ -53,6 +53,7 @@ _TARGETS: Mapping[str, Mapping[str, float]] = {
 _PAIRS = (
     ("coalesced-last", ["connect"]),
     ("coalesced", ["java"]),
+    ("coalesced-2", ["java"]),
     ("coalesced", ["consume-only"]),
     ("coalesced", ["bare-1", "bare-2"]),
 )
