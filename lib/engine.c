@@ -3,7 +3,7 @@
 #include "lib/queue/retry.h"
 
 /* Keys that fall due within one tick share a transaction. */
-#define LONGEST_TICK_US (20 * G_TIME_SPAN_MILLISECOND)
+#define LONGEST_TICK_US (10 * G_TIME_SPAN_MILLISECOND)
 /* With no rows to write, a base that has moved is stored this soon, and our claim is checked
  * this often. */
 #define CHECKPOINT_DELAY_US (250 * G_TIME_SPAN_MILLISECOND)
@@ -262,6 +262,9 @@ static bool take_keys(Engine *engine, Batch *batch, int64_t now_us)
 {
     int64_t due_us = batch->lane == LANE_PROMPT && writes_early(engine) ? NEVER : now_us;
     size_t most = most_keys(engine, batch->lane);
+    /* Room for all at once, instead of copies at each doubling. */
+    g_array_set_size(batch->items, (guint)MIN(most, queue_size(engine->queue).keys));
+    g_array_set_size(batch->items, 0);
     for (size_t bytes = 0; bytes < batch->memory_bytes * (most / batch->transaction_rows);) {
         if (batch->items->len == most)
             return true;

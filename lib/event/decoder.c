@@ -19,6 +19,7 @@ struct Decoder {
 
     /* The message in hand. */
     Field whole;
+    yyjson_obj_iter recent;
     Field *by_name; /* one per plan column */
     Value *key_values;
     Value key_text; /* the message key, with a NUL after it */
@@ -73,11 +74,12 @@ static bool blame(const char *name, yyjson_val *json, const Column *column, Refu
 }
 
 /* What is left of a deleted row is in "before". */
-static Field follow(const Decoder *decoder, Pointer pointer)
+static Field follow(Decoder *decoder, Pointer pointer)
 {
     if (decoder->step->is_delete && pointer[0] && g_str_equal(pointer[0], "after"))
-        return envelope_follow(envelope_member(decoder->whole, "before"), pointer + 1);
-    return envelope_follow(decoder->whole, pointer);
+        return envelope_follow(envelope_member(decoder->whole, "before"), pointer + 1,
+                               &decoder->recent);
+    return envelope_follow(decoder->whole, pointer, &decoder->recent);
 }
 
 /* Leaves `out` absent if the event has nothing for the column. */
@@ -283,6 +285,7 @@ static Decoded read_message(Decoder *decoder, const Message *message, Refusal *r
 
     yyjson_val *value = yyjson_doc_get_root(document);
     decoder->whole = envelope_unwrap(value);
+    decoder->recent.obj = NULL;
     if (decoder->whole.json != value && yyjson_is_null(decoder->whole.json))
         return read_tombstone(decoder, refusal);
     if (!yyjson_is_obj(decoder->whole.json)) {

@@ -42,10 +42,17 @@ Field envelope_member(Field parent, const char *name)
     return member;
 }
 
-Field envelope_follow(Field whole, Pointer pointer)
+Field envelope_follow(Field whole, Pointer pointer, yyjson_obj_iter *recent)
 {
-    for (; pointer && *pointer && whole.json; pointer++)
-        whole = envelope_member(whole, *pointer);
+    for (; pointer && *pointer && whole.json; pointer++) {
+        if (pointer[1] || whole.schema || !yyjson_is_obj(whole.json)) {
+            whole = envelope_member(whole, *pointer);
+            continue;
+        }
+        if (recent->obj != whole.json)
+            *recent = yyjson_obj_iter_with(whole.json);
+        whole.json = yyjson_obj_iter_get(recent, *pointer);
+    }
     return whole;
 }
 
@@ -54,8 +61,8 @@ bool envelope_matches(Field whole, const Match *match)
     if (!match->field)
         return true;
     size_t length = 0;
-    const char *text =
-        json_scalar(envelope_follow((Field){.json = whole.json}, match->field).json, &length);
+    Field field = envelope_follow((Field){.json = whole.json}, match->field, &(yyjson_obj_iter){0});
+    const char *text = json_scalar(field.json, &length);
     return text && g_strv_contains((const char *const *)match->values, text) &&
            strlen(text) == length;
 }

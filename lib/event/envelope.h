@@ -8,7 +8,10 @@ Field envelope_unwrap(yyjson_val *value);
 
 /* The `json` of the result is NULL where there is nothing. */
 Field envelope_member(Field parent, const char *name);
-Field envelope_follow(Field whole, Pointer pointer);
+
+/* `recent` starts zeroed for each event, and remembers where the last search ended. That makes
+ * following many pointers into one object, in its order, one step each. */
+Field envelope_follow(Field whole, Pointer pointer, yyjson_obj_iter *recent);
 
 /* The schema of a struct's member, or NULL. `fields` iterates over the struct's "fields", and
  * makes each search one step when members are asked for in order. */

@@ -57,13 +57,15 @@ static bool check_bounds(const Plan *plan, const PlanColumn *column, const Value
 {
     if (start->kind == VALUE_REAL && !isfinite(start->real))
         return true;
-    bool is_single = cell[CELL_LOWEST].kind == VALUE_ABSENT;
+    static const Value one = {.kind = VALUE_EXACT, .integer = 1};
+    bool has_extremes = column->rule == RULE_ADD && cell[CELL_LOWEST].kind != VALUE_ABSENT;
+    const Value *least = column->rule == RULE_COUNT ? &one : cell;
     g_auto(Value) low = {0};
     g_auto(Value) high = {0};
     value_copy(&low, start);
     value_copy(&high, start);
-    number_add(&low, is_single ? cell : &cell[CELL_LOWEST]);
-    number_add(&high, is_single ? cell : &cell[CELL_HIGHEST]);
+    number_add(&low, has_extremes ? &cell[CELL_LOWEST] : least);
+    number_add(&high, has_extremes ? &cell[CELL_HIGHEST] : cell);
 
     bool fits = has_room(plan, column->type, &low) && has_room(plan, column->type, &high);
     const Check *broken =

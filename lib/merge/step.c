@@ -18,7 +18,7 @@ size_t step_slots_for(const Plan *plan, const PlanColumn *column)
     if (column->rule == RULE_TOUCH)
         return 0;
     if (rule_sums(column->rule))
-        return 3;
+        return column->rule == RULE_ADD ? 3 : 1;
     bool has_second = replaces(column->rule) ? plan->order != NULL : column->default_sql != NULL;
     return has_second ? 2 : 1;
 }
@@ -199,11 +199,13 @@ static void fold_cell(const PlanColumn *column, Value *cell, const Value *given)
 {
     Rule rule = column->rule;
     if (cell->kind == VALUE_ABSENT) {
-        for (int i = 0; i <= (rule_sums(rule) ? CELL_HIGHEST : 0); i++)
+        for (int i = 0; i <= (rule == RULE_ADD ? CELL_HIGHEST : 0); i++)
             value_copy(&cell[i], &given[i]);
         if (column->default_sql && !rule_sums(rule) && !replaces(rule))
             cell[CELL_MEETS_DEFAULT].kind = VALUE_NULL;
-    } else if (rule_sums(rule)) {
+    } else if (rule == RULE_COUNT) {
+        number_add(cell, given);
+    } else if (rule == RULE_ADD) {
         fold_sum(cell, given);
     } else if (rule == RULE_LAST || (rule == RULE_MAX && number_compare(given, cell) > 0) ||
                (rule == RULE_MIN && number_compare(given, cell) < 0)) {
@@ -223,7 +225,7 @@ size_t step_fold(const Plan *plan, Step *step, const Step *later)
     const Value *order = plan->order ? &step->slots[plan->order->slot] : NULL;
     if (order) {
         step->late_events +=
-            compare_orders(plan, step, later) < 0 ? later->events : later->late_events;
+            compare_orders(plan, step, later) < 0 ? (uint32_t)later->events : later->late_events;
         size_t lowest = plan->lowest_order_slot;
         if (number_compare(&later->slots[lowest], &step->slots[lowest]) < 0)
             value_copy(&step->slots[lowest], &later->slots[lowest]);

@@ -7,7 +7,7 @@
 #include "lib/plan/plan.h"
 
 enum {
-    /* add, count: the extremes of the running sum; absent while there is one addend */
+    /* add: the extremes of the running sum; absent while there is one addend */
     CELL_LOWEST = 1,
     CELL_HIGHEST = 2,
     /* last, patch, under `order`: the order value of the event that set the cell */
@@ -20,7 +20,7 @@ enum {
 typedef struct Step {
     struct Step *next;
     uint64_t events;
-    uint64_t late_events; /* below the `order` value of an earlier event of this step */
+    uint32_t late_events; /* below the `order` value of an earlier event of this step */
     bool is_delete;
     Value slots[];
 } Step;
