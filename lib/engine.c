@@ -49,11 +49,6 @@ struct Engine {
     bool is_hurried;
 };
 
-static void partition_free(gpointer progress)
-{
-    progress_free(progress);
-}
-
 Engine *engine_new(const Plan *plan, EngineOptions options)
 {
     Engine *engine = g_new0(Engine, 1);
@@ -63,7 +58,7 @@ Engine *engine_new(const Plan *plan, EngineOptions options)
     engine->decoder = decoder_new(plan, options.listener);
     engine->queue = queue_new(plan, CHANGE_SHARE(options.memory_bytes));
     engine->jitter = g_rand_new_with_seed(options.seed);
-    engine->partitions = g_ptr_array_new_with_free_func(partition_free);
+    engine->partitions = g_ptr_array_new_with_free_func((GDestroyNotify)progress_free);
     engine->letters = g_array_new(false, false, sizeof(Single));
     return engine;
 }

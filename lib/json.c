@@ -1,8 +1,6 @@
 #include "lib/json.h"
 
-#include <string.h>
-
-static const char byte_order_mark[] = "\xef\xbb\xbf";
+#include "lib/text.h"
 
 static bool is_too_deep(const char *text, size_t length)
 {
@@ -43,9 +41,7 @@ yyjson_doc *json_parse(const char *text, size_t length, const yyjson_alc *alloca
         return NULL;
     }
 
-    size_t start = sizeof byte_order_mark - 1;
-    if (length < start || memcmp(text, byte_order_mark, start) != 0)
-        start = 0;
+    size_t start = text_mark_length(text, length);
     yyjson_read_err error;
     yyjson_doc *document = yyjson_read_opts((char *)text + start, length - start,
                                             YYJSON_READ_NUMBER_AS_RAW, allocator, &error);

@@ -1,5 +1,5 @@
-/* Counts of what happened. Each event read ends up in exactly one of `applied`, `dead_letters`
- * and `skipped`, counted once its transaction has committed. */
+/* Counts of what happened. An event ends up in one of `applied`, `dead_letters` and `skipped` when
+ * its transaction commits. One that reaches no row is skipped at once, each time that it is read. */
 #pragma once
 
 #include <stddef.h>

@@ -48,11 +48,7 @@ static void send_outcomes(Ledger *ledger, Db *db, const Transaction *transaction
         offset_set_add(refused, index);
     }
     store_add_reasons(db, letters, again);
-    g_autofree char *relation = params_relation(again);
-    g_autofree char *update = g_strconcat("UPDATE " OURS "dead_letters SET reason = u.c2, "
-                                          "sqlstate = u.c3, failed_at = now() FROM ",
-                                          relation, " WHERE id = u.c1", NULL);
-    db_send(db, update, again);
+    db_send_over(db, "UPDATE " OURS "dead_letters SET reason = u.c2, sqlstate = u.c3, failed_at = now() FROM ", again, " WHERE id = u.c1");
 
     g_autoptr(GArray) finished =
         offset_set_list(g_array_index(transaction->advances, Advance, 0).finished);

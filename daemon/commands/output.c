@@ -19,12 +19,6 @@ Output *output_new(bool is_list)
     return output;
 }
 
-void output_text(Output *output, Node *object, const char *name, const char *text)
-{
-    yyjson_mut_obj_add_val(output, object, name,
-                           text ? yyjson_mut_strcpy(output, text) : yyjson_mut_null(output));
-}
-
 void output_count(Output *output, Node *object, const char *name, int64_t count)
 {
     yyjson_mut_obj_add_val(output, object, name,

@@ -11,8 +11,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Output, yyjson_mut_doc_free)
 /* The root is an empty object, or array. */
 Output *output_new(bool is_list);
 
-/* These copy `text`, and take NULL, or a negative number, as null. `name` must be a literal. */
-void output_text(Output *output, Node *object, const char *name, const char *text);
+/* A negative count is null. `name` must be a literal. */
 void output_count(Output *output, Node *object, const char *name, int64_t count);
 
 /* Appends an object for each row to `list`, with a member for each column of a result in text.

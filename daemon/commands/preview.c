@@ -2,6 +2,7 @@
  * store that reads and then writes nothing. */
 #include "daemon/commands/commands.h"
 #include "daemon/postgres/store.h"
+#include "lib/text.h"
 #include "lib/write/batch.h"
 
 #include <errno.h>
@@ -43,21 +44,16 @@ static StoreResult dry_commit(Store *store, Transaction *transaction G_GNUC_UNUS
     return STORE_OK;
 }
 
-static void clear_message(gpointer message)
-{
-    message_clear(message);
-}
-
 /* Each message's offset is its line number. */
 static GArray *read_lines(FILE *input)
 {
     GArray *messages = g_array_new(false, false, sizeof(Message));
-    g_array_set_clear_func(messages, clear_message);
+    g_array_set_clear_func(messages, (GDestroyNotify)message_clear);
     char *line = NULL;
     size_t capacity = 0;
     ssize_t length = 0;
     for (int64_t number = 1; (length = getline(&line, &capacity, input)) >= 0; number++) {
-        size_t start = g_str_has_prefix(line, "\xef\xbb\xbf") ? 3 : 0;
+        size_t start = text_mark_length(line, (size_t)length);
         if (start + strspn(line + start, " \t\r\n") == (size_t)length)
             continue;
         Message message = message_copy(

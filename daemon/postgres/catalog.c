@@ -221,11 +221,6 @@ static bool load_unique_keys(Loading *loading, const char *oid)
     return found != NULL;
 }
 
-static void result_free(gpointer result)
-{
-    PQclear(result);
-}
-
 Catalog *catalog_load(Db *db, const char *table, GError **error)
 {
     /* The fingerprint comes first, so that a change in the middle makes it stale. */
@@ -263,7 +258,7 @@ Catalog *catalog_load(Db *db, const char *table, GError **error)
         .fingerprint = g_strdup(db_text(db_result(db, fingerprint), 0, 0)),
     };
     g_autoptr(GHashTable) types =
-        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, result_free);
+        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)PQclear);
     Loading loading = {db, catalog, types, db_flag(found, 0, 6), error};
     const char *oid = db_text(found, 0, 0);
     if (!load_columns(&loading, oid) || !load_checks(&loading, oid) ||

@@ -40,18 +40,13 @@ bool db_is_valid_url(const char *url)
     return is_valid;
 }
 
-static void result_free(gpointer result)
-{
-    PQclear(result);
-}
-
 Db *db_new(const DatabaseSettings *settings, const char *label, const Bell *cancel)
 {
     Db *db = g_new0(Db, 1);
     db->settings = settings;
     db->label = g_strdup(label);
     db->cancel = cancel;
-    db->results = g_ptr_array_new_with_free_func(result_free);
+    db->results = g_ptr_array_new_with_free_func((GDestroyNotify)PQclear);
     return db;
 }
 
@@ -134,6 +129,13 @@ static Ticket enqueue_text(Db *db, const char *sql, va_list arguments)
 Ticket db_send(Db *db, const char *sql, const Params *params)
 {
     return enqueue(db, sql, params, true, false);
+}
+
+Ticket db_send_over(Db *db, const char *before, const Params *params, const char *after)
+{
+    g_autofree char *relation = params_relation(params);
+    g_autofree char *sql = g_strconcat(before, relation, after, NULL);
+    return db_send(db, sql, params);
 }
 
 Ticket db_send_text(Db *db, const char *sql, ...)

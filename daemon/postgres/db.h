@@ -51,6 +51,9 @@ void db_lock_name(Db *db, const char *name);
 /* `params` may be NULL. The result is in binary. */
 Ticket db_send(Db *db, const char *sql, const Params *params);
 
+/* db_send() of a statement that has the relation of the arrays in `params` in its middle. */
+Ticket db_send_over(Db *db, const char *before, const Params *params, const char *after);
+
 /* The arguments are text parameters, up to a NULL. The result is in text. */
 Ticket db_send_text(Db *db, const char *sql, ...) G_GNUC_NULL_TERMINATED;
 

@@ -12,13 +12,6 @@ static Params *params_for(const PipelineSettings *pipeline)
     return params;
 }
 
-static void add_numbers(Params *params, size_t count)
-{
-    params_add_array(params, WIRE_INT4, count);
-    for (size_t i = 0; i < count; i++)
-        params_put_integer(params, (int64_t)i, sizeof(int32_t));
-}
-
 static void add_ids(Params *params, const GPtrArray *ids)
 {
     params_add_array(params, WIRE_BYTEA, ids->len);
@@ -28,33 +21,26 @@ static void add_ids(Params *params, const GPtrArray *ids)
     }
 }
 
-static Ticket send_over(Db *db, const char *before, const Params *params, const char *after)
-{
-    g_autofree char *relation = params_relation(params);
-    g_autofree char *sql = g_strconcat(before, relation, after, NULL);
-    return db_send(db, sql, params);
-}
-
 HistoryLookup history_send_lookup(Db *db, const PipelineSettings *pipeline,
                                   const Transaction *transaction)
 {
     HistoryLookup lookup = {0};
     if (transaction->ids->len) {
         g_autoptr(Params) params = params_for(pipeline);
-        add_numbers(params, transaction->ids->len);
+        params_add_numbering(params, transaction->ids->len);
         add_ids(params, transaction->ids);
-        lookup.ids = send_over(db, "SELECT u.c2, s.* FROM ", params,
+        lookup.ids = db_send_over(db, "SELECT u.c2, s.* FROM ", params,
                                ", LATERAL (SELECT expires_at > now() FROM " OURS
                                "seen_ids WHERE id = u.c3 AND pipeline = $1 LIMIT 1) s");
     }
     if (transaction->plan->remembers_deletes) {
         g_autoptr(Params) params = params_for(pipeline);
-        add_numbers(params, transaction->row_count);
+        params_add_numbering(params, transaction->row_count);
         params_add_array(params, WIRE_BYTEA, transaction->row_count);
         for (size_t i = 0; i < transaction->row_count; i++)
             params_put_bytes(params, transaction->rows[i].key->bytes,
                              transaction->rows[i].key->identity_length);
-        lookup.deletes = send_over(db, "SELECT u.c2, d.* FROM ", params,
+        lookup.deletes = db_send_over(db, "SELECT u.c2, d.* FROM ", params,
                                    ", LATERAL (SELECT order_value, expires_at > now() FROM " OURS
                                    "deletions WHERE key = u.c3 AND pipeline = $1 LIMIT 1) d");
     }
@@ -96,7 +82,7 @@ void history_take_lookup(Db *db, const PipelineSettings *pipeline, HistoryLookup
     if (expired->len) {
         g_autoptr(Params) params = params_for(pipeline);
         add_ids(params, expired);
-        send_over(db, "DELETE FROM " OURS "seen_ids USING ", params,
+        db_send_over(db, "DELETE FROM " OURS "seen_ids USING ", params,
                   " WHERE id = u.c2 AND pipeline = $1 AND expires_at <= now()");
     }
 }
@@ -123,7 +109,7 @@ static void send_deletes(Db *db, const PipelineSettings *pipeline, const Transac
                     &((const Row *)rows->pdata[i])->deleted_at);
         params_put_bytes(params, text->str, text->len);
     }
-    send_over(db,
+    db_send_over(db,
               "INSERT INTO " OURS
               "deletions SELECT $1, u.c2, u.c3, now() + interval '24 hours' FROM ",
               params,
@@ -140,7 +126,7 @@ void history_send_records(Db *db, const PipelineSettings *pipeline, const Transa
     g_autoptr(Params) params = params_for(pipeline);
     params_add_text(params, WIRE_INT8.oid, db_digits(pipeline->dedupe_within_us).text);
     add_ids(params, transaction->ids);
-    send_over(db,
+    db_send_over(db,
               "INSERT INTO " OURS
               "seen_ids SELECT $1, u.c3, (SELECT now() + $2 * interval '1 microsecond') FROM ",
               params, "");

@@ -65,6 +65,13 @@ int params_add_array(Params *params, WireType type, size_t count)
     return (int)params->list->len;
 }
 
+void params_add_numbering(Params *params, size_t count)
+{
+    params_add_array(params, WIRE_INT4, count);
+    for (size_t i = 0; i < count; i++)
+        params_put_integer(params, (int64_t)i, sizeof(int32_t));
+}
+
 bool params_is_binary(const Type *type)
 {
     return type->kind < TYPE_TEXT && type->kind != TYPE_NUMERIC;

@@ -14,11 +14,9 @@ enum {
 static GPtrArray *number_rows(const Transaction *transaction, Params *params)
 {
     GPtrArray *rows = g_ptr_array_sized_new((guint)transaction->row_count);
-    params_add_array(params, WIRE_INT4, transaction->row_count);
-    for (size_t i = 0; i < transaction->row_count; i++) {
+    params_add_numbering(params, transaction->row_count);
+    for (size_t i = 0; i < transaction->row_count; i++)
         g_ptr_array_add(rows, &transaction->rows[i]);
-        params_put_integer(params, (int64_t)i, sizeof(int32_t));
-    }
     return rows;
 }
 

@@ -87,13 +87,24 @@ static void follow_drain(Reporter *reporter, Pipeline *pipeline)
     pipeline->left_to_drain = left;
 }
 
+/* Until then the table for the reports may not exist. */
+static bool has_begun(const Reporter *reporter, const GArray *reports)
+{
+    for (guint i = 0; i < reports->len; i++)
+        if (((const Pipeline *)reporter->pipelines->pdata[i])->has_run ||
+            g_array_index(reports, Report, i).state != STATE_STARTING)
+            return true;
+    return false;
+}
+
 static int64_t step(void *context)
 {
     Reporter *reporter = context;
     g_autoptr(GArray) reports = reporter_read(reporter->pipelines);
     g_autofree char *gist = gist_of(reports);
     int64_t now_us = g_get_monotonic_time();
-    if (now_us >= reporter->repeat_us || g_strcmp0(gist, reporter->last_gist) != 0) {
+    if (has_begun(reporter, reports) &&
+        (now_us >= reporter->repeat_us || g_strcmp0(gist, reporter->last_gist) != 0)) {
         bool is_heard = store_reports(reporter, reporter->db, reports, STATE_RUNNING);
         reporter->repeat_us = now_us + (is_heard ? REPEAT_EVERY_US : G_TIME_SPAN_SECOND);
         g_free(reporter->last_gist);

@@ -2,6 +2,7 @@
  * integers, and misread an unclosed comment or a missing comma in silence, so one pass over the
  * text settles those before it parses. */
 #include "daemon/settings/declarations.h"
+#include "lib/text.h"
 
 #include <glib/gstdio.h>
 #include <string.h>
@@ -126,7 +127,7 @@ static char *parse(config_t *config, const char *file, GString *text)
     g_strdelimit(text->str, "\r", '\n');
 
     g_autoptr(GString) clean = g_string_new(NULL);
-    Scan scan = {.at = text->str + (g_str_has_prefix(text->str, "\xef\xbb\xbf") ? 3 : 0),
+    Scan scan = {.at = text->str + text_mark_length(text->str, text->len),
                  .out = clean};
     const char *mistake = scan_text(&scan);
     if (mistake)

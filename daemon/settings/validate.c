@@ -2,6 +2,7 @@
 #include "daemon/metrics.h"
 #include "daemon/postgres/db.h"
 #include "daemon/settings/declarations.h"
+#include "lib/text.h"
 
 #include <string.h>
 
@@ -31,7 +32,7 @@ static char *read_secret(const char *name, const char *setting, GPtrArray *probl
         MISTAKE(problems, setting, "%s", error->message);
         return NULL;
     }
-    const char *secret = content + (g_str_has_prefix(content, "\xef\xbb\xbf") ? 3 : 0);
+    const char *secret = content + text_mark_length(content, strlen(content));
     return g_strndup(secret, strcspn(secret, "\r\n"));
 }
 

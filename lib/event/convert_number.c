@@ -5,11 +5,6 @@
 #include <errno.h>
 #include <math.h>
 
-static bool refuse_range(const Type *type, Refusal *refusal)
-{
-    return REFUSE(refusal, SQLSTATE_OUT_OF_RANGE, "out of range for %s", type->display);
-}
-
 /* What is not written in digits may still be NaN or an infinity. */
 static bool convert_non_finite(const Type *type, const Conversion *how, const char *text,
                                size_t length, Value *out, Refusal *refusal)

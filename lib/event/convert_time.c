@@ -6,11 +6,6 @@
 #include <inttypes.h>
 #include <string.h>
 
-static bool refuse_range(const Type *type, Refusal *refusal)
-{
-    return REFUSE(refusal, SQLSTATE_OUT_OF_RANGE, "out of range for %s", type->display);
-}
-
 static bool count_microseconds(const Type *type, const Conversion *how, const char *text,
                                size_t length, int64_t *span_us, Refusal *refusal)
 {

@@ -3,6 +3,11 @@
 
 #include "lib/event/convert.h"
 
+static inline bool refuse_range(const Type *type, Refusal *refusal)
+{
+    return REFUSE(refusal, SQLSTATE_OUT_OF_RANGE, "out of range for %s", type->display);
+}
+
 /* convert_number.c */
 bool convert_exact(const Type *type, const Conversion *how, const char *text, size_t length,
                    Value *out, Refusal *refusal);

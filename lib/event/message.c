@@ -22,3 +22,10 @@ void message_clear(Message *copy)
     g_free((char *)copy->value);
     copy->key = copy->value = NULL;
 }
+
+int message_compare(const Message *left, const Message *right)
+{
+    if (left->partition != right->partition)
+        return left->partition - right->partition;
+    return (left->offset > right->offset) - (left->offset < right->offset);
+}

@@ -15,6 +15,9 @@ typedef struct {
     size_t value_length;
 } Message;
 
+/* By partition, and then by offset. */
+int message_compare(const Message *left, const Message *right);
+
 Message message_copy(const Message *message);
 
 /* Frees the bytes of a copy. */

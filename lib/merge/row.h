@@ -15,7 +15,6 @@ typedef enum {
 /* Which version of which row was read. The engine only carries it from the read to the write. */
 typedef struct {
     uint64_t address;
-    uint32_t relation;
     uint32_t transaction;
 } RowStamp;
 

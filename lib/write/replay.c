@@ -30,11 +30,7 @@ static void allot_singles(Batch *batch, size_t items, GPtrArray *wanted)
 
 static int compare_positions(gconstpointer left, gconstpointer right)
 {
-    const Message *first = &(*(const Single *const *)left)->message;
-    const Message *second = &(*(const Single *const *)right)->message;
-    if (first->partition != second->partition)
-        return first->partition - second->partition;
-    return (first->offset > second->offset) - (first->offset < second->offset);
+    return message_compare(&(*(const Single *const *)left)->message, &(*(const Single *const *)right)->message);
 }
 
 static bool read_partitions(Log *log, GPtrArray *wanted, Refusal *failure)

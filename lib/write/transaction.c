@@ -235,11 +235,7 @@ static Outcome apply_singles(Work *work, Row *row, const Item *item)
 
 static int compare_letters(gconstpointer left, gconstpointer right)
 {
-    const Message *first = ((const Letter *)left)->message;
-    const Message *second = ((const Letter *)right)->message;
-    return first->partition != second->partition
-               ? first->partition - second->partition
-               : (first->offset > second->offset) - (first->offset < second->offset);
+    return message_compare(((const Letter *)left)->message, ((const Letter *)right)->message);
 }
 
 static void apply_items(Work *work)

@@ -224,3 +224,12 @@ def test_events_that_left_kafka_before_isolation_are_kept_as_their_change(db, to
     assert "no longer in Kafka" in first["reason"]
     assert "bad" in json.dumps(json.loads(first["message_value"]))
     daemon.drain()
+
+
+@pytest.mark.parametrize(("kind", "good"), [("regconfig", "english"), ("regclass", "pg_class")])
+def test_the_name_of_a_missing_object_refuses_the_event(db, topic, new_daemon, kind, good):
+    db.execute(f"ALTER TABLE t DROP a, ADD a {kind}")
+    topic.produce([{"id": 1, "a": "klingon"}, {"id": 2, "a": good}])
+    new_daemon(PIPELINE).drain()
+    assert db.rows("SELECT id, a::text FROM t") == [(2, good)]
+    assert [offset for offset, _ in refused(db)] == [0]
