@@ -1,5 +1,6 @@
 /* Counts of what happened. An event ends up in one of `applied`, `dead_letters` and `skipped` when
- * its transaction commits. One that reaches no row is skipped at once, each time that it is read. */
+ * its transaction commits. One that reaches no row is skipped at once, each time that it is read.
+ */
 #pragma once
 
 #include <stddef.h>

@@ -48,7 +48,10 @@ static void send_outcomes(Ledger *ledger, Db *db, const Transaction *transaction
         offset_set_add(refused, index);
     }
     store_add_reasons(db, letters, again);
-    db_send_over(db, "UPDATE " OURS "dead_letters SET reason = u.c2, sqlstate = u.c3, failed_at = now() FROM ", again, " WHERE id = u.c1");
+    db_send_over(db,
+                 "UPDATE " OURS
+                 "dead_letters SET reason = u.c2, sqlstate = u.c3, failed_at = now() FROM ",
+                 again, " WHERE id = u.c1");
 
     g_autoptr(GArray) finished =
         offset_set_list(g_array_index(transaction->advances, Advance, 0).finished);

@@ -209,15 +209,16 @@ static void send_advances(Ledger *ledger, Db *db, const Transaction *transaction
     /* A set that is there already can only be a fenced owner's repeat, which will roll back. */
     g_autoptr(Params) params = describe_advances(self->pipeline, transaction->advances);
     db_send_over(db, "WITH u AS (SELECT * FROM ", params,
-        "), added AS (INSERT INTO " OURS "finished SELECT $1, c2, c6, c7 FROM u "
-        "  WHERE c7 IS NOT NULL ON CONFLICT DO NOTHING), "
-        "passed AS (DELETE FROM " OURS "finished WHERE ctid = ANY (ARRAY(SELECT f.* FROM u, "
-        "  LATERAL (SELECT ctid FROM " OURS "finished WHERE pipeline = $1 "
-        "    AND kafka_partition = c2 AND last_offset < c3 OFFSET 0) f))) "
-        "UPDATE " OURS "checkpoints SET next_offset = greatest(next_offset, c3), "
-        "  witness_epoch = CASE WHEN c4 > witness_offset THEN c5 ELSE witness_epoch END, "
-        "  witness_offset = greatest(witness_offset, c4) "
-        "FROM u WHERE pipeline = $1 AND kafka_partition = c2");
+                 "), added AS (INSERT INTO " OURS "finished SELECT $1, c2, c6, c7 FROM u "
+                 "  WHERE c7 IS NOT NULL ON CONFLICT DO NOTHING), "
+                 "passed AS (DELETE FROM " OURS
+                 "finished WHERE ctid = ANY (ARRAY(SELECT f.* FROM u, "
+                 "  LATERAL (SELECT ctid FROM " OURS "finished WHERE pipeline = $1 "
+                 "    AND kafka_partition = c2 AND last_offset < c3 OFFSET 0) f))) "
+                 "UPDATE " OURS "checkpoints SET next_offset = greatest(next_offset, c3), "
+                 "  witness_epoch = CASE WHEN c4 > witness_offset THEN c5 ELSE witness_epoch END, "
+                 "  witness_offset = greatest(witness_offset, c4) "
+                 "FROM u WHERE pipeline = $1 AND kafka_partition = c2");
 }
 
 static void receive_claims(Ledger *ledger, const Db *db, Transaction *transaction)

@@ -30,8 +30,8 @@ HistoryLookup history_send_lookup(Db *db, const PipelineSettings *pipeline,
         params_add_numbering(params, transaction->ids->len);
         add_ids(params, transaction->ids);
         lookup.ids = db_send_over(db, "SELECT u.c2, s.* FROM ", params,
-                               ", LATERAL (SELECT expires_at > now() FROM " OURS
-                               "seen_ids WHERE id = u.c3 AND pipeline = $1 LIMIT 1) s");
+                                  ", LATERAL (SELECT expires_at > now() FROM " OURS
+                                  "seen_ids WHERE id = u.c3 AND pipeline = $1 LIMIT 1) s");
     }
     if (transaction->plan->remembers_deletes) {
         g_autoptr(Params) params = params_for(pipeline);
@@ -41,8 +41,8 @@ HistoryLookup history_send_lookup(Db *db, const PipelineSettings *pipeline,
             params_put_bytes(params, transaction->rows[i].key->bytes,
                              transaction->rows[i].key->identity_length);
         lookup.deletes = db_send_over(db, "SELECT u.c2, d.* FROM ", params,
-                                   ", LATERAL (SELECT order_value, expires_at > now() FROM " OURS
-                                   "deletions WHERE key = u.c3 AND pipeline = $1 LIMIT 1) d");
+                                      ", LATERAL (SELECT order_value, expires_at > now() FROM " OURS
+                                      "deletions WHERE key = u.c3 AND pipeline = $1 LIMIT 1) d");
     }
     return lookup;
 }
@@ -83,7 +83,7 @@ void history_take_lookup(Db *db, const PipelineSettings *pipeline, HistoryLookup
         g_autoptr(Params) params = params_for(pipeline);
         add_ids(params, expired);
         db_send_over(db, "DELETE FROM " OURS "seen_ids USING ", params,
-                  " WHERE id = u.c2 AND pipeline = $1 AND expires_at <= now()");
+                     " WHERE id = u.c2 AND pipeline = $1 AND expires_at <= now()");
     }
 }
 
@@ -110,11 +110,11 @@ static void send_deletes(Db *db, const PipelineSettings *pipeline, const Transac
         params_put_bytes(params, text->str, text->len);
     }
     db_send_over(db,
-              "INSERT INTO " OURS
-              "deletions SELECT $1, u.c2, u.c3, now() + interval '24 hours' FROM ",
-              params,
-              " ON CONFLICT (key, pipeline) DO UPDATE "
-              "SET order_value = excluded.order_value, expires_at = excluded.expires_at");
+                 "INSERT INTO " OURS
+                 "deletions SELECT $1, u.c2, u.c3, now() + interval '24 hours' FROM ",
+                 params,
+                 " ON CONFLICT (key, pipeline) DO UPDATE "
+                 "SET order_value = excluded.order_value, expires_at = excluded.expires_at");
 }
 
 void history_send_records(Db *db, const PipelineSettings *pipeline, const Transaction *transaction)
@@ -127,9 +127,9 @@ void history_send_records(Db *db, const PipelineSettings *pipeline, const Transa
     params_add_text(params, WIRE_INT8.oid, db_digits(pipeline->dedupe_within_us).text);
     add_ids(params, transaction->ids);
     db_send_over(db,
-              "INSERT INTO " OURS
-              "seen_ids SELECT $1, u.c3, (SELECT now() + $2 * interval '1 microsecond') FROM ",
-              params, "");
+                 "INSERT INTO " OURS
+                 "seen_ids SELECT $1, u.c3, (SELECT now() + $2 * interval '1 microsecond') FROM ",
+                 params, "");
 }
 
 bool history_expire(Db *db, const PipelineSettings *pipeline, bool *has_more, GError **error)

@@ -40,7 +40,8 @@ int params_add_array(Params *params, WireType type, size_t count);
 /* Adds a whole array of the numbers from 0, by which a result names the elements that it is for. */
 void params_add_numbering(Params *params, size_t count);
 
-/* params_add_array() for values of a column's type. Where params_is_binary() is false they go as text. */
+/* params_add_array() for values of a column's type. Where params_is_binary() is false they go as
+ * text. */
 int params_add_values(Params *params, const Type *type, size_t count);
 bool params_is_binary(const Type *type);
 

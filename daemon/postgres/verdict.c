@@ -72,7 +72,8 @@ static bool is_from_a_value(const Db *db)
  * have a position or a context. */
 static bool is_from_a_name(const Db *db, const Plan *plan)
 {
-    static const char *const sqlstates[] = {"3F000", "42602", "42704", "42725", "42883", "42P01", NULL};
+    static const char *const sqlstates[] = {"3F000", "42602", "42704", "42725",
+                                            "42883", "42P01", NULL};
     bool takes_names = false;
     for (size_t i = 0; i < plan->column_count; i++)
         takes_names |= g_str_has_prefix(plan->columns[i].type->sql, "reg");
@@ -103,5 +104,6 @@ StoreResult verdict_of_failure(const Db *db, const Target *target, const GError 
 
     /* A trigger may raise any code that it likes. */
     bool is_raised = g_str_equal(field(db, PG_DIAG_SOURCE_FUNCTION), "exec_stmt_raise");
-    return is_raised || is_from_a_value(db) || is_from_a_name(db, target->plan) ? STORE_REFUSED : STORE_FAILED;
+    return is_raised || is_from_a_value(db) || is_from_a_name(db, target->plan) ? STORE_REFUSED
+                                                                                : STORE_FAILED;
 }

@@ -127,8 +127,7 @@ static char *parse(config_t *config, const char *file, GString *text)
     g_strdelimit(text->str, "\r", '\n');
 
     g_autoptr(GString) clean = g_string_new(NULL);
-    Scan scan = {.at = text->str + text_mark_length(text->str, text->len),
-                 .out = clean};
+    Scan scan = {.at = text->str + text_mark_length(text->str, text->len), .out = clean};
     const char *mistake = scan_text(&scan);
     if (mistake)
         return g_strdup_printf("%s:%d: %s", file, line_at(text->str, scan.at), mistake);

@@ -30,7 +30,8 @@ static void allot_singles(Batch *batch, size_t items, GPtrArray *wanted)
 
 static int compare_positions(gconstpointer left, gconstpointer right)
 {
-    return message_compare(&(*(const Single *const *)left)->message, &(*(const Single *const *)right)->message);
+    return message_compare(&(*(const Single *const *)left)->message,
+                           &(*(const Single *const *)right)->message);
 }
 
 static bool read_partitions(Log *log, GPtrArray *wanted, Refusal *failure)
