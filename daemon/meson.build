@@ -20,6 +20,7 @@ daemon_sources = files(
   'main.c',
   'metrics.c',
   'positions.c',
+  'postgres/append.c',
   'postgres/catalog.c',
   'postgres/checkpoints.c',
   'postgres/db.c',

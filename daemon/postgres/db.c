@@ -182,38 +182,37 @@ static void await_result(Db *db)
     }
 }
 
-/* Takes results up to the pipeline's sync point. */
-static void collect(Db *db)
+/* Takes results up to the pipeline's sync point or, for a COPY, to its end. */
+static void collect(Db *db, const GString *copied)
 {
     for (await_result(db); db->connection; await_result(db)) {
         PGresult *result = PQgetResult(db->connection);
         ExecStatusType status = PQresultStatus(result);
-        if (PQstatus(db->connection) != CONNECTION_OK)
+        bool wants_data = status == PGRES_COPY_IN && copied;
+        if (PQstatus(db->connection) != CONNECTION_OK ||
+            (wants_data && (PQputCopyData(db->connection, copied->str, (int)copied->len) != 1 ||
+                            PQputCopyEnd(db->connection, NULL) != 1)))
             give_up(db, PQerrorMessage(db->connection));
-        else if (status == PGRES_COPY_IN || status == PGRES_COPY_OUT)
+        else if (!wants_data && (status == PGRES_COPY_IN || status == PGRES_COPY_OUT))
             give_up(db, "COPY cannot be used here");
-        if (!result)
-            continue;
+
         if (status == PGRES_FATAL_ERROR && !db->failure &&
             PQresultErrorField(result, PG_DIAG_SQLSTATE))
             db->failure = result;
-        else
+        else if (result)
             g_ptr_array_add(db->results, result);
-        if (status == PGRES_PIPELINE_SYNC)
+        if (copied ? !result : status == PGRES_PIPELINE_SYNC)
             return;
     }
 }
 
-bool db_sync(Db *db, GError **error)
+/* Waits for the replies to what has been sent, and judges them. */
+static bool receive(Db *db, guint expected, const GString *copied, GError **error)
 {
     g_ptr_array_set_size(db->results, 0);
     g_clear_pointer(&db->failure, PQclear);
-    guint expected = db->queued + 1;
-    db->queued = 0;
-    if (db->connection && !PQpipelineSync(db->connection))
-        give_up(db, PQerrorMessage(db->connection));
     int64_t start_us = g_get_monotonic_time();
-    collect(db);
+    collect(db, copied);
     int64_t waited_us = g_get_monotonic_time() - start_us;
     db->silence_us += waited_us >= LONG_SILENCE_US ? waited_us : 0;
 
@@ -230,6 +229,28 @@ bool db_sync(Db *db, GError **error)
         if (i >= db->results->len || PQresultStatus(db->results->pdata[i]) == PGRES_FATAL_ERROR)
             give_up(db, PQerrorMessage(db->connection));
     return db->connection || FAIL(error, FAULT_OUTAGE, "PostgreSQL: %s", db->trouble);
+}
+
+bool db_sync(Db *db, GError **error)
+{
+    guint statements = db->queued;
+    db->queued = 0;
+    if (db->connection && !PQpipelineSync(db->connection))
+        give_up(db, PQerrorMessage(db->connection));
+    return receive(db, statements + 1, NULL, error);
+}
+
+/* A pipeline cannot carry a COPY. */
+bool db_copy(Db *db, const char *sql, const GString *lines, GError **error)
+{
+    if (!db_sync(db, error))
+        return false;
+    if (!PQexitPipelineMode(db->connection) || !PQsendQuery(db->connection, sql))
+        give_up(db, PQerrorMessage(db->connection));
+    bool is_copied = receive(db, 2, lines, error);
+    if (db->connection && !PQenterPipelineMode(db->connection))
+        give_up(db, PQerrorMessage(db->connection));
+    return is_copied;
 }
 
 const PGresult *db_result(const Db *db, Ticket ticket)

@@ -66,6 +66,9 @@ Ticket db_send_for_description(Db *db);
 /* Runs all that is queued. A failure is a FAULT_OUTAGE, and spoils the transaction. */
 bool db_sync(Db *db, GError **error);
 
+/* Runs all that is queued, and then a COPY FROM STDIN of `lines`. It fails like db_sync(). */
+bool db_copy(Db *db, const char *sql, const GString *lines, GError **error);
+
 /* After a sync, until the next statement is queued. */
 const PGresult *db_result(const Db *db, Ticket ticket);
 

@@ -4,14 +4,12 @@
 
 #define VIEW_MARK "Rows plus their deltas; kept by coalesced. "
 
-const Type *delta_type(const PlanColumn *column)
+/* The type of a column in the delta table: a sum gets room to spare. */
+static const char *delta_type(const PlanColumn *column)
 {
-    static const Type wide[] = {
-        [TYPE_INTEGER] = {TYPE_INTEGER, "bigint", "bigint", 20, 1016, .width = 8},
-        [TYPE_NUMERIC] = {TYPE_NUMERIC, "numeric", "numeric"},
-        [TYPE_FLOAT] = {TYPE_FLOAT, "double precision", "double precision", 701, 1022, .width = 8},
-    };
-    return rule_sums(column->rule) ? &wide[column->type->kind] : column->type;
+    static const char *const wide[] = {
+        [TYPE_INTEGER] = "bigint", [TYPE_NUMERIC] = "numeric", [TYPE_FLOAT] = "double precision"};
+    return rule_sums(column->rule) ? wide[column->type->kind] : column->type->display;
 }
 
 /* The row's columns are the full name, and whether something else than ours has it. */
@@ -104,7 +102,7 @@ static char *view_query(const Target *target)
         const PlanColumn *column = i < plan->key_count
                                        ? &plan->columns[i]
                                        : target->view_columns->pdata[i - plan->key_count];
-        const char *type = delta_type(column)->display;
+        const char *type = delta_type(column);
         g_autofree char *name = sql_identifier(column->column->name);
         g_string_append_printf(read, ", %s::%s", name, type);
         if (i < plan->key_count) {
@@ -138,7 +136,7 @@ static void add_table_ddl(GStrvBuilder *ddl, const Target *target)
     g_string_printf(create, "CREATE TABLE IF NOT EXISTS %s (\n", target->delta_table);
     for (size_t i = 0; i < plan->column_count; i++) {
         g_autofree char *name = sql_identifier(plan->columns[i].column->name);
-        const char *type = delta_type(&plan->columns[i])->display;
+        const char *type = delta_type(&plan->columns[i]);
         g_string_append_printf(create, "    %s %s,\n", name, type);
         if (i < plan->key_count)
             g_string_append_printf(key, "%s, ", name);

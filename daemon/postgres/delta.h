@@ -1,11 +1,8 @@
-/* Strategy delta: its table and view (delta.c), and the fold (fold.c). */
+/* Strategy delta: its table and view (delta.c), appending (append.c) and the fold (fold.c). */
 #pragma once
 
 #include "daemon/postgres/target.h"
-#include "lib/tally.h"
-
-/* The type of a merged column in the delta table: a sum gets room to spare. */
-const Type *delta_type(const PlanColumn *column);
+#include "lib/write/store.h"
 
 /* Sets the target's names, and finds relations of those names that are not ours to change.
  * Call it in a transaction. */
@@ -19,6 +16,9 @@ GStrv delta_ddl(const Target *target);
 
 /* Runs those if need be, in a transaction of its own. */
 bool delta_ensure(Db *db, const Target *target, GError **error);
+
+/* Appends a delta for each row that is marked. It runs what is queued first. */
+bool delta_append(Db *db, const Target *target, const Transaction *transaction, GError **error);
 
 typedef struct Fold Fold;
 

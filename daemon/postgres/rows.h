@@ -31,7 +31,7 @@ char *rows_delete_sql(const Selection *selection, Params *params);
 char *rows_update_sql(const Selection *selection, Params *params);
 char *rows_count_unchanged_sql(const Selection *selection, Params *params);
 
-/* Into the delta table if the plan is blind. `ids` is used if the plan has an id column. */
+/* `ids` is used if the plan has an id column. */
 char *rows_insert_sql(const Selection *selection, IdPool *ids, Params *params);
 
 /* One array per key column, of the rows that are marked. */

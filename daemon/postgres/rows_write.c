@@ -1,6 +1,5 @@
 #include "daemon/postgres/rows.h"
 
-#include "daemon/postgres/delta.h"
 #include "lib/value/array.h"
 
 static const Row *row_at(const Selection *selection, guint index)
@@ -89,7 +88,7 @@ static char *add_column(const Selection *selection, size_t index, const char *ot
     if (writers == 0)
         return NULL;
 
-    const Type *type = selection->plan->is_blind ? delta_type(column) : column->type;
+    const Type *type = column->type;
     int values = params_add_values(params, type, count);
     for (guint i = 0; i < count; i++)
         params_put_value(params, type, row_at(selection, i)->writes[index]);
@@ -187,8 +186,7 @@ char *rows_insert_sql(const Selection *selection, IdPool *ids, Params *params)
 
     g_autofree char *relation = params_relation(params);
     return g_strdup_printf("INSERT INTO %s (%s) OVERRIDING SYSTEM VALUE SELECT %s FROM %s",
-                           plan->is_blind ? selection->target->delta_table : plan->table->name,
-                           columns->str, values->str, relation);
+                           plan->table->name, columns->str, values->str, relation);
 }
 
 void rows_add_refresh_keys(const Transaction *transaction, Params *params)

@@ -1,6 +1,7 @@
 /* A transaction takes three round trips: read, write, commit. */
 #include "daemon/postgres/store.h"
 
+#include "daemon/postgres/delta.h"
 #include "daemon/postgres/history.h"
 #include "daemon/postgres/rows.h"
 #include "daemon/postgres/verdict.h"
@@ -159,7 +160,11 @@ static StoreResult send_and_check(PgStore *self, Transaction *transaction,
     Db *db = self->db;
     const PipelineSettings *pipeline = self->target->pipeline;
     Ticket writes[WRITE_KINDS] = {0};
-    for (WriteKind kind = 0; kind < WRITE_KINDS; kind++)
+    bool appends = transaction->plan->strategy == STRATEGY_DELTA;
+    g_autoptr(GError) error = NULL;
+    if (appends && !delta_append(db, self->target, transaction, &error))
+        return verdict_of_failure(db, self->target, error, &transaction->refusal);
+    for (WriteKind kind = 0; kind < WRITE_KINDS && !appends; kind++)
         if (selections[kind].rows->len)
             writes[kind] = send_write(self, transaction, kind, &selections[kind]);
     history_send_records(db, pipeline, transaction);

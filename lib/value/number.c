@@ -1,9 +1,7 @@
 #include "lib/value/number.h"
 
 #include <gmp.h>
-#include <inttypes.h>
 #include <math.h>
-#include <stdio.h>
 #include <string.h>
 
 enum {
@@ -152,6 +150,19 @@ static void format_real(GString *out, double real)
     }
 }
 
+/* Writes backwards from `end`, and returns the start. printf() is several times slower. */
+static char *format_word(char *end, int64_t word)
+{
+    uint64_t magnitude = word < 0 ? -(uint64_t)word : (uint64_t)word;
+    *--end = '\0';
+    do
+        *--end = (char)('0' + magnitude % 10);
+    while (magnitude /= 10);
+    if (word < 0)
+        *--end = '-';
+    return end;
+}
+
 void number_format(GString *out, const Value *number)
 {
     if (number->kind == VALUE_REAL) {
@@ -159,11 +170,9 @@ void number_format(GString *out, const Value *number)
         return;
     }
     char word[24];
-    const char *digits = word;
-    if (number->kind == VALUE_BIG)
-        digits = number->bytes;
-    else
-        g_snprintf(word, sizeof word, "%" PRId64, number->integer);
+    const char *digits = number->kind == VALUE_BIG
+                             ? number->bytes
+                             : format_word(word + sizeof word, number->integer);
     if (*digits == '-')
         g_string_append_c(out, *digits++);
 
