@@ -43,13 +43,13 @@ static const CommandInfo commands[] = {
      "Find the mistakes in the file, then against the database and Kafka.",
      "coalesced check\ncoalesced check --offline -c new.conf"},
     {"init", command_init, false, "", "database table topic brokers",
-     "Print a configuration for a table.",
+     "Print a configuration for a table; -c is not used.",
      "coalesced init --database postgresql:///blog --table post_stats --topic post-events"},
     {"schema", command_schema, true, "", "role database",
      "Print the daemon's DDL, and the least grants for a role.",
      "coalesced schema --role coalesced | psql blog"},
     {"preview", command_preview, true, "[FILE]", "pipeline",
-     "Show what JSON lines would change, without writing.",
+     "Show what events, one JSON object a line, would change. Triggers are not run.",
      "echo '{\"post_id\": 7, \"likes\": 1}' | coalesced preview --pipeline post_stats"},
     {"status", command_status, true, "", "pipeline json",
      "Show each pipeline's state, lag and partitions.",
@@ -210,7 +210,9 @@ static int parse_and_run(const CommandInfo *command, int count, char **words)
         return command_misused("%s; see %s --help", error->message, name);
     g_auto(GStrv) operands = g_strsplit(command->operands, " ", -1);
     if ((guint)count - 1 > g_strv_length(operands))
-        return command_misused("too many arguments; see %s --help", name);
+        return command_misused("too many arguments; a file goes after -c, and other values after "
+                               "their options; see %s --help",
+                               name);
     words[count] = NULL;
     given.words = words + 1;
     return run_command(command);

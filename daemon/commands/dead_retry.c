@@ -196,7 +196,8 @@ static void print_counts(const Counts *counts, bool as_json)
         {"refused", counts->refused, "refused again; `coalesced dead list` says why"},
         {"held", counts->held, "kept, since another transaction holds the row"},
         {"needs_force", counts->unordered,
-         "kept, since they could overwrite newer data; set order, or give --force"},
+         "kept, since a delete or a last or patch column could overwrite newer data; set order, or "
+         "give --force"},
         {"unusable", counts->unusable, "kept, since their pipeline or their event is gone"},
     };
     g_autoptr(Output) output = output_new(false);
@@ -236,6 +237,8 @@ int command_dead_retry(const Arguments *arguments, const Settings *settings)
     }
 
     const Counts *counts = &retry.counts;
+    if (!error && PQntuples(pipelines) == 0)
+        log_line(LOG_NOTICE, "No dead letter matches.");
     print_counts(counts, arguments->json);
     if (error)
         return command_failed(error);

@@ -91,7 +91,7 @@ static Rule guess_rule(const Column *column)
 static void append_merge(GString *out, const Table *table, GStrv key, const Column *version)
 {
     static const char *const comments[MERGE_RULES] = {
-        [RULE_ADD] = "events hold an amount to add",
+        [RULE_ADD] = "events hold an amount; count counts them",
         [RULE_LAST] = "events hold the new value",
         [RULE_TOUCH] = "set to the time of the write",
     };
@@ -139,10 +139,13 @@ static void append_pipeline(GString *out, const Arguments *arguments, const Cata
     g_string_append(out,
                     "    window = \"1s\";  # how long a row's events are merged before a write\n");
     append_merge(out, table, key, version);
-    g_string_append(out,
-                    "\n    # missing = \"insert\";     # no such row: insert, ignore or reject\n"
-                    "    # tombstones = \"reject\";  # null value: delete, ignore or reject\n"
-                    "  }\n);\n");
+    g_string_append(
+        out,
+        "\n    # A field feeds the column of its name, and others are ignored. To rename one:\n"
+        "    # fields = ( { column = \"balance\"; from = \"/amount\"; } );\n"
+        "\n    # missing = \"insert\";     # no such row: insert, ignore or reject\n"
+        "    # tombstones = \"reject\";  # null value: delete, ignore or reject\n"
+        "  }\n);\n");
 }
 
 int command_init(const Arguments *arguments, const Settings *unread G_GNUC_UNUSED)

@@ -118,10 +118,13 @@ static int preview(Db *db, const Target *target, const GArray *messages)
     g_free(dry.refusals);
     fflush(stdout);
     if (is_done)
-        log_line(LOG_INFO, "%u events: %zu applied in %zu row writes, %zu refused, %zu skipped",
-                 messages->len, (size_t)tally->applied, (size_t)tally->rows_written,
-                 (size_t)tally->dead_letters,
-                 (size_t)(messages->len - tally->applied - tally->dead_letters));
+        log_line(
+            LOG_INFO,
+            "%u events: %zu applied in %zu row writes, %zu refused, %zu skipped (nothing was "
+            "written, so only the bounds of sums were checked, not other constraints or triggers)",
+            messages->len, (size_t)tally->applied, (size_t)tally->rows_written,
+            (size_t)tally->dead_letters,
+            (size_t)(messages->len - tally->applied - tally->dead_letters));
     else
         log_line(LOG_ERR, "%s", batch->failure.reason);
     return is_done ? EXIT_SUCCESS : EXIT_FAILURE;

@@ -74,6 +74,8 @@ char *kafka_check_property(const char *property)
 static void on_log(const rd_kafka_t *client G_GNUC_UNUSED, int level, const char *facility,
                    const char *text)
 {
+    /* A failed commit costs nothing: the group's offsets are only a mirror. */
+    static const char *const unremarkable[] = {"ERROR", "CONFWARN", "COMMITFAIL", NULL};
     if (level == LOG_DEBUG) {
         log_line(LOG_DEBUG, "kafka: %s: %s", facility, text);
     } else if (level <= LOG_WARNING && g_str_equal(facility, "FAIL")) {
@@ -81,8 +83,7 @@ static void on_log(const rd_kafka_t *client G_GNUC_UNUSED, int level, const char
         g_strlcpy(complaint, text, sizeof complaint);
         complaint_us = g_get_monotonic_time();
         pthread_mutex_unlock(&complaint_mutex);
-    } else if (level <= LOG_WARNING && !g_str_equal(facility, "ERROR") &&
-               !g_str_equal(facility, "CONFWARN")) {
+    } else if (level <= LOG_WARNING && !g_strv_contains(unremarkable, facility)) {
         log_limited(LOG_WARNING, "kafka", "%s", text);
     }
 }

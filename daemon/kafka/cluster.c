@@ -93,7 +93,8 @@ static bool read_description(Cluster *cluster, const rd_kafka_TopicDescription_t
 {
     rd_kafka_resp_err_t code = rd_kafka_error_code(rd_kafka_TopicDescription_error(description));
     if (code == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART)
-        return FAIL(error, FAULT_NO_TOPIC, "Kafka has no topic \"%s\"; create it, or correct topic",
+        return FAIL(error, FAULT_NO_TOPIC,
+                    "Kafka has no topic \"%s\"; create it, or correct the topic setting",
                     cluster->topic);
     if (code)
         return kafka_fail(error, "describe the topic", rd_kafka_err2str(code));

@@ -188,8 +188,10 @@ void board_note_ignored_field(void *context, const char *name)
     pthread_mutex_lock(&board->mutex);
     if (g_hash_table_size(board->ignored_fields) < MOST_IGNORED_FIELDS &&
         g_hash_table_add(board->ignored_fields, g_strdup(name)))
-        log_line(LOG_NOTICE, "%s: field \"%s\" feeds no column and is ignored", board->totals.name,
-                 name);
+        log_line(LOG_NOTICE,
+                 "%s: field \"%s\" feeds no column and is ignored; to use it, list its column in "
+                 "merge, or point to it in fields",
+                 board->totals.name, name);
     pthread_mutex_unlock(&board->mutex);
 }
 

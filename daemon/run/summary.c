@@ -29,7 +29,7 @@ static void show_progress(Summary *summary, const GPtrArray *pipelines, double e
     }
     summary->most_left = MAX(summary->most_left, left);
     double share = summary->most_left ? 1 - (double)left / (double)summary->most_left : 0;
-    g_autofree char *bar = g_strnfill((size_t)(share * (int)BAR_WIDTH), '#');
+    g_autofree char *bar = g_strnfill((size_t)(share * 100) * BAR_WIDTH / 100, '#');
     g_autofree char *line = g_strdup_printf("[%-*s] %3.0f%%  %" PRId64 " left, %.0f events/s",
                                             BAR_WIDTH, bar, share * 100, left, events_per_second);
     log_progress(line);

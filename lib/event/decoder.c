@@ -125,7 +125,8 @@ static bool refuse_keyless(const Message *message, const Column *column, Refusal
         return REFUSE(refusal, SQLSTATE_MISSING_VALUE,
                       "no value for key column \"%s\", and the message has no key", column->name);
     return REFUSE(refusal, SQLSTATE_MISSING_VALUE,
-                  "no value for key column \"%s\", neither in the event nor in the message key %s",
+                  "no value for key column \"%s\", neither in the event nor in the message key %s; "
+                  "a message key is a JSON object or, for a key of one column, the bare value",
                   column->name, text_excerpt(message->key, message->key_length).text);
 }
 
