@@ -119,7 +119,7 @@ static void work_init(Work *work, LockMode lock)
     *transaction = (Transaction){
         .plan = plan,
         .lock = lock,
-        .rows = g_new(Row, rows),
+        .rows = g_new(Row, rows + 1), /* never NULL */
         .row_count = rows,
         .defaults.values = work->values + rows * columns,
         .ids = g_ptr_array_new(),
@@ -244,8 +244,8 @@ static void apply_items(Work *work)
     for (size_t i = 0; i < work->count; i++) {
         const Item *item = work->items[i];
         bool has_rows = work->first_rows[i] < work->first_rows[i + 1];
-        Row *row = has_rows ? &work->transaction.rows[work->first_rows[i]] : NULL;
-        if (row && row->state == ROW_HELD)
+        Row *row = &work->transaction.rows[work->first_rows[i]];
+        if (has_rows && row->state == ROW_HELD)
             work->outcomes[i] = OUTCOME_CONFLICT;
         else if (item->singles)
             work->outcomes[i] = apply_singles(work, row, item);
