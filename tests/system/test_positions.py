@@ -1,6 +1,7 @@
 """Where a pipeline starts, and when it must not go on because the log is not the one it knew."""
 
 import os
+import time
 
 import pytest
 
@@ -151,7 +152,9 @@ def test_gaps_from_compaction_do_not_stall(db, broker, new_daemon):
     topic = broker.create_topic(config=COMPACTED)
     keys = [1, 2, 3, 3, 3, 3, 4, 4, 4, 4]
     topic.produce(({"id": key, "n": offset} for offset, key in enumerate(keys)), key="id")
-    topic.produce([{"id": 5, "n": 10}], key="id")  # Only closed segments are compacted.
+    # Only closed segments are compacted, and only a later timestamp closes one.
+    later_ms = int(time.time() * 1000) + 1000
+    topic.produce([Message({"id": 5, "n": 10}, key=5, timestamp_ms=later_ms)])
     list_offsets = ["kcat", "-Ceq", "-b", broker.bootstrap, "-t", topic.name, "-f", "%o "]
     wait_for_value(lambda: run_checked(list_offsets), "0 1 5 9 10 ")
 
