@@ -38,6 +38,10 @@ _OTHERS = (
     _Refresh("refresh", refresh=_MARK_ROWS, merge=None, version=None),
 )
 
+# Appending `distinct` takes half a second, of which the first part only fills the queue.
+_SUSTAINED = DISTINCT.but(name="distinct-long", events=1_000_000, keys=4_000_000)
+_APPENDING = ("optimistic", "delta")
+
 
 def run(lab: Lab) -> Iterator[Result]:
     contestants = [_Strategy("optimistic"), *_OTHERS]
@@ -47,5 +51,7 @@ def run(lab: Lab) -> Iterator[Result]:
     for each in _OTHERS:
         target = 2 if each.name == "delta" else None
         ratios.append(speed_ratio(distinct, each.name, ["optimistic"], target))
+    sustained = race(lab, _SUSTAINED, [each for each in contestants if each.name in _APPENDING])
+    ratios.append(speed_ratio(sustained, "delta", ["optimistic"], 2))
     yield targets("Events a second", ratios)
-    yield measurements([hot, distinct])
+    yield measurements([hot, distinct, sustained])
