@@ -19,6 +19,7 @@
 
 enum {
     MOST_TRANSACTIONS_PER_BATCH = 16,
+    SETTLE_AHEAD = 16,
     FIRST_GUESS_ROW_BYTES = 64 << 10,
 };
 
@@ -267,8 +268,9 @@ static bool take_keys(Engine *engine, Batch *batch, int64_t now_us)
         if (!entry)
             return false;
         Item item = retry_prepare(engine->plan, engine->queue, entry, now_us - engine->excused_us);
+        item.step_bytes = item.change->step_bytes;
         g_array_append_val(batch->items, item);
-        bytes += item.change->step_bytes;
+        bytes += item.step_bytes;
     }
     return true;
 }
@@ -331,6 +333,8 @@ void engine_settle(Engine *engine, Batch *batch, int64_t now_us)
     }
     for (guint i = 0; i < batch->items->len && batch->result == BATCH_OK; i++) {
         const Item *item = &g_array_index(batch->items, Item, i);
+        if (i + SETTLE_AHEAD < batch->items->len && item[SETTLE_AHEAD].entry)
+            queue_prefetch(engine->queue, item[SETTLE_AHEAD].entry);
         if (item->entry)
             retry_settle(engine->plan, engine->queue, item, engine->jitter, now_us,
                          now_us - engine->excused_us);

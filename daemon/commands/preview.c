@@ -69,16 +69,16 @@ static void print_changes(const Batch *batch, const Refusal *refusals)
     g_autoptr(GString) line = g_string_new(NULL);
     for (guint i = 0; i < batch->items->len; i++) {
         const Item *item = &g_array_index(batch->items, Item, i);
-        Change change = {0};
+        Change *change = change_new(batch->plan);
         for (const Single *single = item->singles; single < item->singles + item->single_count;
              single++)
             if (single->step && !refusals[single->message.offset].reason)
-                change_add(batch->plan, &change, single->step, &single->message);
-        if (change.first) {
-            change_describe(g_string_truncate(line, 0), batch->plan, item->key, &change);
+                change_add(batch->plan, change, single->step, &single->message);
+        if (change_first(change)) {
+            change_describe(g_string_truncate(line, 0), batch->plan, item->key, change);
             puts(line->str);
         }
-        change_clear(batch->plan, &change);
+        change_free(batch->plan, change);
     }
 }
 

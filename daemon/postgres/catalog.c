@@ -15,7 +15,7 @@ Ticket catalog_send_fingerprint(Db *db, const char *table)
     return db_send_text(
         db,
         "SELECT concat_ws(' ', extract(epoch FROM pg_postmaster_start_time()), c.oid, "
-        "c.relhassubclass, "
+        "c.relhassubclass, c.relhastriggers, c.relhasrules, "
         "(SELECT sum(xmin::text::bigint * attnum) FROM pg_attribute "
         " WHERE attrelid = c.oid AND attnum > 0), "
         "(SELECT sum(oid::bigint) FROM pg_constraint WHERE conrelid IN (c.oid, 0)), "
@@ -229,7 +229,8 @@ Catalog *catalog_load(Db *db, const char *table, GError **error)
         db, error,
         "SELECT c.oid, format('%I.%I', nspname, relname), nspname, relname, "
         "relkind IN ('r', 'p'), relhassubclass OR relkind = 'p', "
-        "CASE WHEN getdatabaseencoding() = 'UTF8' THEN lower(chr(201)) = chr(233) END "
+        "CASE WHEN getdatabaseencoding() = 'UTF8' THEN lower(chr(201)) = chr(233) END, "
+        "relhastriggers OR relhasrules "
         "FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE c.oid = to_regclass($1)",
         table, NULL);
     if (!found)
@@ -253,6 +254,7 @@ Catalog *catalog_load(Db *db, const char *table, GError **error)
         .schema = g_strdup(db_text(found, 0, 2)),
         .name = g_strdup(db_text(found, 0, 3)),
         .has_children = db_flag(found, 0, 5),
+        .has_hooks = db_flag(found, 0, 7),
         .equality = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free),
         .index_key = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
         .fingerprint = g_strdup(db_text(db_result(db, fingerprint), 0, 0)),

@@ -14,6 +14,12 @@
 static const int lock_wait_ms[] = {
     [LOCK_NONE] = 5, [LOCK_BRIEFLY] = 20, [LOCK_SKIP] = 5, [LOCK_WAIT] = 250};
 
+/* Rows are presumed new after a run of new ones this many times the transaction's size. */
+enum {
+    RUN_BEFORE_PRESUMING = 4,
+    FEWEST_PRESUMED_ROWS = 100,
+};
+
 typedef enum {
     WRITE_DELETES,
     WRITE_UPDATES,
@@ -27,6 +33,8 @@ typedef struct {
     const Target *target;
     Ledger *ledger;
     IdPool *ids;
+    size_t new_rows_in_a_row;
+    bool presumes_new_rows; /* in this transaction */
 } PgStore;
 
 static StoreResult sync_statements(PgStore *self, Transaction *transaction)
@@ -72,6 +80,16 @@ static void begin(PgStore *self, const Transaction *transaction)
     db_limit_lock_wait(self->db, lock_wait_ms[lock]);
 }
 
+/* Looking for a row costs a third of inserting it. If the presumption is wrong, the key's index
+ * refuses the insert, as it would had another writer just made the row. */
+static bool may_presume_new_rows(const PgStore *self, const Transaction *transaction)
+{
+    const Catalog *catalog = self->target->catalog;
+    return transaction->lock == LOCK_NONE && !catalog->has_children && !catalog->has_hooks &&
+           transaction->row_count >= FEWEST_PRESUMED_ROWS &&
+           transaction->row_count * RUN_BEFORE_PRESUMING <= self->new_rows_in_a_row;
+}
+
 static StoreResult read_rows(Store *store, Transaction *transaction)
 {
     PgStore *self = (PgStore *)store;
@@ -83,6 +101,7 @@ static StoreResult read_rows(Store *store, Transaction *transaction)
         return fail(transaction, error);
 
     begin(self, transaction);
+    self->presumes_new_rows = may_presume_new_rows(self, transaction);
     bool has_history = self->ledger && (transaction->ids->len || plan->remembers_deletes);
     if (transaction->row_count == 0 || (plan->is_blind && !has_history))
         return STORE_OK;
@@ -90,7 +109,8 @@ static StoreResult read_rows(Store *store, Transaction *transaction)
     /* The lock has a statement of its own, so that the read sees all that its last holder did. */
     bool takes_locks = plan->strategy == STRATEGY_ADVISORY && transaction->lock != LOCK_NONE;
     Ticket locks = takes_locks ? send_read(self, transaction, rows_advisory_lock_sql) : 0;
-    Ticket rows = plan->is_blind ? 0 : send_read(self, transaction, rows_read_sql);
+    bool reads = !plan->is_blind && !self->presumes_new_rows;
+    Ticket rows = reads ? send_read(self, transaction, rows_read_sql) : 0;
     g_autofree char *defaults_sql = rows_defaults_sql(plan);
     Ticket defaults = defaults_sql ? db_send(self->db, defaults_sql, NULL) : 0;
     HistoryLookup lookup =
@@ -101,7 +121,7 @@ static StoreResult read_rows(Store *store, Transaction *transaction)
 
     if (defaults_sql && !rows_take_defaults(transaction, db_result(self->db, defaults)))
         return STORE_FAILED;
-    if (!plan->is_blind && !rows_take_read(transaction, db_result(self->db, rows)))
+    if (reads && !rows_take_read(transaction, db_result(self->db, rows)))
         return STORE_REFUSED;
     for (int i = 0; takes_locks && i < PQntuples(db_result(self->db, locks)); i++)
         transaction->rows[db_binary_integer(db_result(self->db, locks), i, 0)].state = ROW_HELD;
@@ -204,7 +224,9 @@ static StoreResult write_rows(Store *store, Transaction *transaction)
     for (WriteKind kind = 0; kind < WRITE_KINDS; kind++)
         selections[kind] =
             (Selection){self->target, transaction->plan, select_rows(transaction, kind)};
-    StoreResult result = send_and_check(self, transaction, selections);
+    bool are_all_new = selections[WRITE_INSERTS].rows->len == transaction->row_count && !selections[WRITE_DELETES].rows->len;
+    self->new_rows_in_a_row = are_all_new ? self->new_rows_in_a_row + transaction->row_count : 0;
+    StoreResult result = self->presumes_new_rows && !are_all_new ? STORE_BLOCKED : send_and_check(self, transaction, selections);
     for (WriteKind kind = 0; kind < WRITE_KINDS; kind++)
         g_ptr_array_unref(selections[kind].rows);
     return result;
@@ -231,6 +253,7 @@ static void roll_back(Store *store)
 {
     PgStore *self = (PgStore *)store;
     db_roll_back(self->db);
+    self->new_rows_in_a_row = 0;
     if (self->ids)
         id_pool_settle(self->ids, false);
 }

@@ -1,6 +1,7 @@
 #include "lib/event/decoder.h"
 
 #include "lib/event/envelope.h"
+#include "lib/event/shape.h"
 #include "lib/text.h"
 
 #include <string.h>
@@ -13,6 +14,7 @@ enum {
 struct Decoder {
     const Plan *plan;
     Names *names;
+    Shape *shape;
     char *pool_memory;
     size_t pool_size;
     yyjson_alc pool;
@@ -20,7 +22,9 @@ struct Decoder {
     /* The message in hand. */
     Field whole;
     yyjson_obj_iter recent;
-    Field *by_name; /* one per plan column */
+    Field *by_name;     /* one per plan column */
+    Field *in_key;      /* likewise, of the message key */
+    yyjson_val *named;  /* the object of the shape that `by_name` is about, or NULL */
     Value *key_values;
     Value key_text; /* the message key, with a NUL after it */
     GString *key_bytes;
@@ -32,10 +36,12 @@ Decoder *decoder_new(const Plan *plan, NameListener listener)
     Decoder *decoder = g_new0(Decoder, 1);
     decoder->plan = plan;
     decoder->names = names_new(plan, listener);
+    decoder->shape = shape_new();
     /* Room for a value and a key. */
     decoder->pool_size = 2 * yyjson_read_max_memory_usage(POOLED_BYTES, YYJSON_READ_NUMBER_AS_RAW);
     decoder->pool_memory = g_malloc(decoder->pool_size);
     decoder->by_name = g_new0(Field, plan->column_count);
+    decoder->in_key = g_new0(Field, plan->column_count);
     decoder->key_values = g_new0(Value, plan->key_count);
     decoder->key_bytes = g_string_new(NULL);
     decoder->step = step_new(plan);
@@ -48,7 +54,9 @@ void decoder_free(Decoder *decoder)
     if (!decoder)
         return;
     names_free(decoder->names);
+    shape_free(decoder->shape);
     g_free(decoder->pool_memory);
+    g_free(decoder->in_key);
     g_free(decoder->by_name);
     value_clear_all(decoder->key_values, decoder->plan->key_count);
     g_free(decoder->key_values);
@@ -137,7 +145,7 @@ static Field find_in_key(const Decoder *decoder, size_t index, Field parsed, yyj
     if (!yyjson_is_obj(parsed.json))
         return decoder->plan->key_count == 1 ? read_bare_key(decoder, parsed, raw) : (Field){0};
     if (!source->from)
-        return decoder->by_name[index];
+        return decoder->in_key[index];
     Field named = envelope_member(parsed, decoder->plan->columns[index].column->name);
     guint depth = g_strv_length(source->from);
     return named.json || !depth ? named : envelope_member(parsed, source->from[depth - 1]);
@@ -164,7 +172,7 @@ static bool complete_key(Decoder *decoder, const Message *message, Refusal *refu
         may_be_json ? parse(decoder, text, message->key_length, refusal) : NULL;
     Field parsed = envelope_unwrap(yyjson_doc_get_root(document));
     if (yyjson_is_obj(parsed.json) &&
-        !names_assign(decoder->names, parsed, decoder->by_name, refusal))
+        !names_assign(decoder->names, parsed, decoder->in_key, refusal))
         return false;
 
     for (size_t i = first; i < plan->key_count; i++) {
@@ -242,6 +250,16 @@ static bool read_columns(Decoder *decoder, Refusal *refusal)
            (!plan->dedupe || read_id(decoder, refusal));
 }
 
+/* Messages of one shape have the same names, though not the same schemas. */
+static bool assign_names(Decoder *decoder, Field root, Refusal *refusal)
+{
+    if (root.json && root.json == decoder->named && !root.schema)
+        return true;
+    bool is_assigned = names_assign(decoder->names, root, decoder->by_name, refusal);
+    decoder->named = is_assigned && !root.schema ? root.json : NULL;
+    return is_assigned;
+}
+
 static bool read_value(Decoder *decoder, Refusal *refusal)
 {
     const Plan *plan = decoder->plan;
@@ -253,8 +271,7 @@ static bool read_value(Decoder *decoder, Refusal *refusal)
     if (!yyjson_is_obj(root.json) && !step->is_delete)
         return REFUSE(refusal, SQLSTATE_BAD_DATA, "the event has no object at %s",
                       plan->spec->root ? plan->spec->root : "/after");
-    return names_assign(decoder->names, root, decoder->by_name, refusal) &&
-           read_columns(decoder, refusal);
+    return assign_names(decoder, root, refusal) && read_columns(decoder, refusal);
 }
 
 static Decoded read_tombstone(Decoder *decoder, Refusal *refusal)
@@ -276,15 +293,9 @@ static Decoded read_tombstone(Decoder *decoder, Refusal *refusal)
     return DECODED_EVENT;
 }
 
-static Decoded read_message(Decoder *decoder, const Message *message, Refusal *refusal)
+static Decoded read_json(Decoder *decoder, const Message *message, yyjson_val *value,
+                         Refusal *refusal)
 {
-    if (!message->value)
-        return read_tombstone(decoder, refusal);
-    g_autoptr(yyjson_doc) document = parse(decoder, message->value, message->value_length, refusal);
-    if (!document)
-        return DECODED_REFUSED;
-
-    yyjson_val *value = yyjson_doc_get_root(document);
     decoder->whole = envelope_unwrap(value);
     decoder->recent.obj = NULL;
     if (decoder->whole.json != value && yyjson_is_null(decoder->whole.json))
@@ -297,6 +308,23 @@ static Decoded read_message(Decoder *decoder, const Message *message, Refusal *r
     if (!envelope_matches(decoder->whole, &decoder->plan->match))
         return DECODED_UNMATCHED;
     return read_value(decoder, refusal) ? DECODED_EVENT : DECODED_REFUSED;
+}
+
+static Decoded read_message(Decoder *decoder, const Message *message, Refusal *refusal)
+{
+    if (!message->value)
+        return read_tombstone(decoder, refusal);
+    yyjson_val *value = shape_read(decoder->shape, message->value, message->value_length);
+    if (value)
+        return read_json(decoder, message, value, refusal);
+
+    g_autoptr(yyjson_doc) document = parse(decoder, message->value, message->value_length, refusal);
+    if (!document)
+        return DECODED_REFUSED;
+    shape_offer(decoder->shape, message->value, message->value_length);
+    Decoded decoded = read_json(decoder, message, yyjson_doc_get_root(document), refusal);
+    decoder->named = NULL; /* the next document may lie at the same address */
+    return decoded;
 }
 
 Decoded decoder_decode(Decoder *decoder, const Message *message, Event *event, Refusal *refusal)

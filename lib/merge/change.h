@@ -4,9 +4,8 @@
 #include "lib/event/decoder.h"
 #include "lib/merge/positions.h"
 
-/* Zeroed, it is empty. */
+/* It lies at the start of change_size() bytes, with its first step behind it. Zeroed, it is empty. */
 typedef struct {
-    Step *first;
     Step *last;
     size_t step_bytes;
     Positions positions;
@@ -16,12 +15,25 @@ typedef struct {
     bool is_unmerged;
 } Change;
 
+size_t change_size(const Plan *plan);
+
+/* An empty one on the heap, for change_free(). */
+Change *change_new(const Plan *plan);
+void change_free(const Plan *plan, Change *change);
+
+/* Frees all that it holds outside its own bytes. */
+void change_clear(const Plan *plan, Change *change);
+
 void change_add(const Plan *plan, Change *change, const Step *event, const Message *message);
 
-/* Moves all of `later` to the end of `change`, and leaves it empty. */
-void change_absorb(const Plan *plan, Change *change, Change *later);
+/* Adds all that `later` holds. */
+void change_absorb(const Plan *plan, Change *change, const Change *later);
 
-void change_clear(const Plan *plan, Change *change);
+/* NULL if it is empty. */
+static inline Step *change_first(const Change *change)
+{
+    return change->last ? (Step *)(change + 1) : NULL;
+}
 
 static inline size_t change_bytes(const Change *change)
 {

@@ -93,7 +93,7 @@ void change_describe(GString *out, const Plan *plan, const Key *key, const Chang
 
     g_string_append_printf(out, "}, \"events\": %" PRIu64 ", \"steps\": [",
                            change->positions.count);
-    for (const Step *step = change->first; step; step = step->next) {
+    for (const Step *step = change_first(change); step; step = step->next) {
         separate(out);
         g_string_append(out, step->is_delete ? "{\"delete\": true" : "{");
         for (Rule rule = 0; rule < RULE_KEY && !step->is_delete; rule++)

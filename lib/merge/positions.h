@@ -3,7 +3,8 @@
 
 #include "lib/value/value.h"
 
-typedef struct {
+/* Every waiting key holds two, so it has no padding. */
+typedef struct __attribute__((packed, aligned(4))) {
     int32_t partition;
     int64_t offset;
 } Position;

@@ -23,23 +23,32 @@ size_t step_slots_for(const Plan *plan, const PlanColumn *column)
     return has_second ? 2 : 1;
 }
 
-static size_t fixed_bytes(const Plan *plan)
+size_t step_size(const Plan *plan)
 {
     return sizeof(Step) + plan->slot_count * sizeof(Value);
 }
 
 Step *step_new(const Plan *plan)
 {
-    return g_malloc0(fixed_bytes(plan));
+    return g_malloc0(step_size(plan));
+}
+
+size_t step_copy_to(const Plan *plan, Step *blank, const Step *step)
+{
+    *blank = *step;
+    blank->next = NULL;
+    size_t bytes = step_size(plan);
+    for (size_t i = 0; i < plan->slot_count; i++) {
+        value_copy(&blank->slots[i], &step->slots[i]);
+        bytes += value_capacity(&blank->slots[i]);
+    }
+    return bytes;
 }
 
 Step *step_copy(const Plan *plan, const Step *step)
 {
     Step *copy = step_new(plan);
-    *copy = *step;
-    copy->next = NULL;
-    for (size_t i = 0; i < plan->slot_count; i++)
-        value_copy(&copy->slots[i], &step->slots[i]);
+    step_copy_to(plan, copy, step);
     return copy;
 }
 
@@ -50,14 +59,6 @@ void step_free(const Plan *plan, Step *step)
         value_clear_all(step->slots, plan->slot_count);
         g_free(step);
     }
-}
-
-size_t step_bytes(const Plan *plan, const Step *step)
-{
-    size_t bytes = fixed_bytes(plan);
-    for (size_t i = 0; i < plan->slot_count; i++)
-        bytes += value_capacity(&step->slots[i]);
-    return bytes;
 }
 
 void step_begin_event(const Plan *plan, Step *step)

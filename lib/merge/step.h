@@ -27,13 +27,17 @@ typedef struct Step {
 
 size_t step_slots_for(const Plan *plan, const PlanColumn *column);
 
+/* Without its values' buffers. */
+size_t step_size(const Plan *plan);
+
 Step *step_new(const Plan *plan);
 Step *step_copy(const Plan *plan, const Step *step);
 
 /* Frees the step and all that follow it. */
 void step_free(const Plan *plan, Step *step);
 
-size_t step_bytes(const Plan *plan, const Step *step);
+/* Copies it into step_size() zeroed bytes. Returns how much memory the copy takes in all. */
+size_t step_copy_to(const Plan *plan, Step *blank, const Step *step);
 
 /* To make a step of one event: begin, set the first slot of each cell, end. */
 void step_begin_event(const Plan *plan, Step *step);

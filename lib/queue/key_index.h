@@ -1,18 +1,14 @@
 /* A hash table of keys that live inside their owners. It is on every event's path, where
- * GHashTable's indirect calls, division and separate arrays showed in the profile. */
+ * GHashTable's indirect calls and division showed in the profile. Only a key whose hash matches is
+ * ever visited, since under a backlog each visit misses the cache. */
 #pragma once
 
 #include "lib/event/key.h"
 
-typedef struct IndexedKey {
-    Key key;
-    uint64_t hash;
-    struct IndexedKey *next; /* in its bucket */
-} IndexedKey;
-
 typedef struct {
-    IndexedKey **buckets;
-    size_t mask; /* one less than their number, which is a power of two */
+    uint32_t *hashes; /* 0 for a free slot */
+    Key **keys;
+    size_t mask; /* one less than the number of slots, which is a power of two */
     size_t count;
     uint64_t seed; /* so that no producer can know which keys collide */
 } KeyIndex;
@@ -20,8 +16,15 @@ typedef struct {
 void key_index_init(KeyIndex *index);
 void key_index_clear(KeyIndex *index);
 
-/* Returns NULL if the key is not there. Either way it sets `*hash`, for adding it. */
-IndexedKey *key_index_find(const KeyIndex *index, const Key *key, uint64_t *hash);
+uint32_t key_index_hash(const KeyIndex *index, const Key *key);
 
-void key_index_add(KeyIndex *index, IndexedKey *added);
-void key_index_remove(KeyIndex *index, const IndexedKey *removed);
+/* The key that equals `key`, or NULL. */
+Key *key_index_find(const KeyIndex *index, const Key *key, uint32_t hash);
+
+void key_index_add(KeyIndex *index, Key *added, uint32_t hash);
+
+/* `old` is the very key that is in the index. With a NULL `successor` it is only removed. */
+void key_index_replace(KeyIndex *index, const Key *old, uint32_t hash, Key *successor);
+
+/* Says that a key with this hash will be asked for soon. */
+void key_index_prefetch(const KeyIndex *index, uint32_t hash);

@@ -7,28 +7,25 @@
 /* What a key costs beyond its own structures: its place in the hash table at the worst moment,
  * the allocator's rounding, and a Trouble with its place in a lane. */
 enum {
-    ENTRY_OVERHEAD_BYTES = 64,
+    ENTRY_OVERHEAD_BYTES = 96,
     TROUBLE_BYTES = 192,
 };
 
-typedef struct Pending {
-    GList by_age; /* `data` is the Entry */
-    struct Pending *next;
+/* One change of a key. It is one block with its first step and the key's bytes, since a backlog
+ * holds millions. The index has a key's newest change; only its oldest is ever given out. */
+struct Entry {
+    Key key;
+    uint32_t hash;
+    bool is_behind; /* another change of its key */
+    bool is_ripe;   /* its window is over */
+    bool is_closed; /* to new events, above all while it is being written */
+    Entry *next;    /* of its key */
+    Entry *older;   /* of any key */
+    Entry *newer;
     int64_t due_us;
     int64_t timestamp_ms;
-    bool is_ripe;   /* it fell due behind another change of its key */
-    bool is_closed; /* to new events, above all while it is being written */
-    Change change;
-} Pending;
-
-struct Entry {
-    IndexedKey indexed;
-    bool is_busy; /* taken, or scheduled in a lane */
-    Pending *oldest;
-    Pending *newest;
-    int64_t due_us;
     Trouble *trouble;
-    char key_bytes[];
+    Change change;
 };
 
 struct Queue {
@@ -36,8 +33,9 @@ struct Queue {
     size_t change_limit;
     KeyIndex entries;
     /* All windows are equal, so the order of arrival is the order of falling due. */
-    GQueue by_age;
-    GList *next_due;
+    Entry *oldest;
+    Entry *newest;
+    Entry *next_due;
     GSequence *lanes[LANES]; /* entries that are due again, by time */
     size_t troubled_keys;
     size_t bytes;
@@ -45,12 +43,7 @@ struct Queue {
 
 static size_t entry_bytes(const Entry *entry)
 {
-    return sizeof *entry + entry->indexed.key.length + ENTRY_OVERHEAD_BYTES;
-}
-
-static Pending *pending_of(GList *link)
-{
-    return (Pending *)link;
+    return sizeof *entry + entry->key.length + ENTRY_OVERHEAD_BYTES + change_bytes(&entry->change);
 }
 
 Queue *queue_new(const Plan *plan, size_t change_limit)
@@ -74,35 +67,28 @@ static void forget_trouble(Queue *queue, Entry *entry)
     queue->bytes -= TROUBLE_BYTES;
 }
 
-/* Frees the change at `*link`, and the entry if it has no other. Returns whether it has. */
-static bool drop(Queue *queue, Entry *entry, Pending **link)
+/* `previous` is the change of its key that it is behind, or NULL. */
+static void drop(Queue *queue, Entry *entry, Entry *previous)
 {
-    Pending *pending = *link;
-    *link = pending->next;
-    if (entry->newest == pending)
-        entry->newest = entry->oldest;
-    if (queue->next_due == &pending->by_age)
-        queue->next_due = pending->by_age.next;
-    g_queue_unlink(&queue->by_age, &pending->by_age);
-    queue->bytes -= sizeof *pending + change_bytes(&pending->change);
-    change_clear(queue->plan, &pending->change);
-    g_free(pending);
-    if (entry->oldest)
-        return true;
+    if (previous)
+        previous->next = entry->next;
+    if (!entry->next)
+        key_index_replace(&queue->entries, &entry->key, entry->hash, (Key *)previous);
+    if (queue->next_due == entry)
+        queue->next_due = entry->newer;
+    *(entry->older ? &entry->older->newer : &queue->oldest) = entry->newer;
+    *(entry->newer ? &entry->newer->older : &queue->newest) = entry->older;
 
     forget_trouble(queue, entry);
-    key_index_remove(&queue->entries, &entry->indexed);
     queue->bytes -= entry_bytes(entry);
+    change_clear(queue->plan, &entry->change);
     g_free(entry);
-    return false;
 }
 
 void queue_free(Queue *queue)
 {
-    while (queue->by_age.head) {
-        Entry *entry = queue->by_age.head->data;
-        drop(queue, entry, &entry->oldest);
-    }
+    while (queue->oldest)
+        drop(queue, queue->oldest, NULL);
     g_assert(queue->bytes == 0);
     key_index_clear(&queue->entries);
     for (Lane lane = 0; lane < LANES; lane++)
@@ -110,46 +96,48 @@ void queue_free(Queue *queue)
     g_free(queue);
 }
 
-static Entry *find_or_add_entry(Queue *queue, const Key *key)
+/* `previous` is the key's newest change so far, or NULL. */
+static Entry *add_entry(Queue *queue, const Key *key, uint32_t hash, Entry *previous)
 {
-    uint64_t hash = 0;
-    Entry *entry = (Entry *)key_index_find(&queue->entries, key, &hash);
-    if (entry)
-        return entry;
-    entry = g_malloc(sizeof *entry + key->length);
-    *entry = (Entry){.indexed = {*key, hash}};
-    entry->indexed.key.bytes = memcpy(entry->key_bytes, key->bytes, key->length);
-    key_index_add(&queue->entries, &entry->indexed);
+    size_t size = offsetof(Entry, change) + change_size(queue->plan);
+    Entry *entry = g_malloc0(size + key->length);
+    entry->key = *key;
+    entry->key.bytes = memcpy((char *)entry + size, key->bytes, key->length);
+    entry->hash = hash;
+    entry->is_behind = previous != NULL;
+    if (previous) {
+        previous->next = entry;
+        key_index_replace(&queue->entries, &previous->key, hash, &entry->key);
+    } else {
+        key_index_add(&queue->entries, &entry->key, hash);
+    }
+
+    entry->older = queue->newest;
+    *(queue->newest ? &queue->newest->newer : &queue->oldest) = entry;
+    queue->newest = entry;
+    if (!queue->next_due)
+        queue->next_due = entry;
     queue->bytes += entry_bytes(entry);
     return entry;
 }
 
-static bool has_room(const Queue *queue, const Pending *pending)
+static bool has_room(const Queue *queue, const Entry *entry)
 {
-    return pending->change.is_unmerged || pending->change.step_bytes < queue->change_limit;
+    return entry->change.is_unmerged || entry->change.step_bytes < queue->change_limit;
 }
 
 void queue_add(Queue *queue, const Event *event, const Message *message, int64_t now_us)
 {
-    Entry *entry = find_or_add_entry(queue, &event->key);
-    Pending *pending = entry->newest;
-    if (!pending || pending->is_closed || !has_room(queue, pending)) {
-        pending = g_new(Pending, 1);
-        *pending = (Pending){
-            .by_age.data = entry,
-            .due_us = now_us + queue->plan->spec->window_us,
-            .timestamp_ms = message->timestamp_ms,
-        };
-        *(entry->newest ? &entry->newest->next : &entry->oldest) = pending;
-        entry->newest = pending;
-        g_queue_push_tail_link(&queue->by_age, &pending->by_age);
-        if (!queue->next_due)
-            queue->next_due = &pending->by_age;
-        queue->bytes += sizeof *pending;
+    uint32_t hash = key_index_hash(&queue->entries, &event->key);
+    Entry *entry = (Entry *)key_index_find(&queue->entries, &event->key, hash);
+    if (!entry || entry->is_closed || !has_room(queue, entry)) {
+        entry = add_entry(queue, &event->key, hash, entry);
+        entry->due_us = now_us + queue->plan->spec->window_us;
+        entry->timestamp_ms = message->timestamp_ms;
     }
-    queue->bytes -= change_bytes(&pending->change);
-    change_add(queue->plan, &pending->change, event->step, message);
-    queue->bytes += change_bytes(&pending->change);
+    queue->bytes -= change_bytes(&entry->change);
+    change_add(queue->plan, &entry->change, event->step, message);
+    queue->bytes += change_bytes(&entry->change);
 }
 
 static int compare_due(gconstpointer left, gconstpointer right, gpointer unused G_GNUC_UNUSED)
@@ -176,17 +164,17 @@ int64_t queue_next_due(const Queue *queue, Lane lane)
     const Entry *entry = first_scheduled(queue, lane);
     int64_t due_us = entry ? entry->due_us : NEVER;
     if (lane == LANE_PROMPT && queue->next_due)
-        due_us = MIN(due_us, pending_of(queue->next_due)->due_us);
+        due_us = MIN(due_us, queue->next_due->due_us);
     return due_us;
 }
 
 static Entry *take_fresh(Queue *queue, int64_t due_us)
 {
-    while (queue->next_due && pending_of(queue->next_due)->due_us <= due_us) {
-        Entry *entry = queue->next_due->data;
-        pending_of(queue->next_due)->is_ripe = true;
-        queue->next_due = queue->next_due->next;
-        if (!entry->is_busy)
+    while (queue->next_due && queue->next_due->due_us <= due_us) {
+        Entry *entry = queue->next_due;
+        entry->is_ripe = true;
+        queue->next_due = entry->newer;
+        if (!entry->is_behind)
             return entry;
     }
     return NULL;
@@ -200,61 +188,66 @@ Entry *queue_take(Queue *queue, Lane lane, int64_t due_us)
     else
         entry = lane == LANE_PROMPT ? take_fresh(queue, due_us) : NULL;
     if (entry)
-        entry->is_busy = entry->oldest->is_closed = true;
+        entry->is_closed = true;
     return entry;
 }
 
 void queue_finish(Queue *queue, Entry *entry)
 {
-    if (!drop(queue, entry, &entry->oldest))
+    Entry *next = entry->next;
+    if (next && entry->trouble && entry->trouble->waits->len)
+        next->trouble = g_steal_pointer(&entry->trouble);
+    drop(queue, entry, NULL);
+    if (!next)
         return;
-    if (entry->trouble && entry->trouble->waits->len == 0)
-        forget_trouble(queue, entry);
-    entry->is_busy = entry->oldest->is_ripe;
-    if (entry->is_busy)
-        schedule(queue, entry, LANE_PROMPT, entry->oldest->due_us);
+    next->is_behind = false;
+    if (next->is_ripe)
+        schedule(queue, next, LANE_PROMPT, next->due_us);
 }
 
 void queue_return(Queue *queue, Entry *entry, uint64_t finished, bool is_stuck, Lane lane,
                   int64_t due_us)
 {
-    Pending *pending = entry->oldest;
-    Change *change = &pending->change;
+    Change *change = &entry->change;
     g_assert(finished == 0 || change->is_unmerged);
     queue->bytes -= change_bytes(change);
     if (finished)
         positions_drop_first(&change->positions, finished);
-    while (is_stuck && pending->next && has_room(queue, pending)) {
-        queue->bytes -= change_bytes(&pending->next->change);
-        change_absorb(queue->plan, change, &pending->next->change);
-        drop(queue, entry, &pending->next);
+    while (is_stuck && entry->next && has_room(queue, entry)) {
+        change_absorb(queue->plan, change, &entry->next->change);
+        drop(queue, entry->next, entry);
     }
     queue->bytes += change_bytes(change);
-    pending->is_closed = !is_stuck;
+    entry->is_closed = !is_stuck;
     schedule(queue, entry, lane, due_us);
+}
+
+void queue_prefetch(const Queue *queue, const Entry *entry)
+{
+    key_index_prefetch(&queue->entries, entry->hash);
 }
 
 const Key *entry_key(const Entry *entry)
 {
-    return &entry->indexed.key;
+    return &entry->key;
 }
 
-Change *entry_change(const Entry *entry)
+Change *entry_change(Entry *entry)
 {
-    return &entry->oldest->change;
+    return &entry->change;
 }
 
 uint64_t entry_events(const Entry *entry)
 {
     uint64_t events = 0;
-    for (const Pending *pending = entry->oldest; pending; pending = pending->next)
-        events += pending->change.positions.count;
+    for (; entry; entry = entry->next)
+        events += entry->change.positions.count;
     return events;
 }
 
 bool entry_is_overgrown(const Entry *entry)
 {
-    return entry->oldest->next && entry->oldest->next->next;
+    return entry->next && entry->next->next;
 }
 
 Trouble *entry_trouble(Queue *queue, Entry *entry, bool create)
@@ -270,11 +263,10 @@ Trouble *entry_trouble(Queue *queue, Entry *entry, bool create)
 
 QueueSize queue_size(const Queue *queue)
 {
-    GList *oldest = queue->by_age.head;
     return (QueueSize){
         .keys = queue->entries.count,
         .troubled_keys = queue->troubled_keys,
         .bytes = queue->bytes,
-        .oldest_timestamp_ms = oldest ? pending_of(oldest)->timestamp_ms : -1,
+        .oldest_timestamp_ms = queue->oldest ? queue->oldest->timestamp_ms : -1,
     };
 }

@@ -44,7 +44,7 @@ int64_t queue_next_due(const Queue *queue, Lane lane);
  * key is given back by one of the next two. */
 Entry *queue_take(Queue *queue, Lane lane, int64_t due_us);
 
-/* The whole change is finished. The entry may be freed. */
+/* The whole change is finished. The entry is freed. */
 void queue_finish(Queue *queue, Entry *entry);
 
 /* The first `finished` events are finished, and the rest are due again. If the key `is_stuck`, its
@@ -52,13 +52,16 @@ void queue_finish(Queue *queue, Entry *entry);
 void queue_return(Queue *queue, Entry *entry, uint64_t finished, bool is_stuck, Lane lane,
                   int64_t due_us);
 
-const Key *entry_key(const Entry *entry);
-Change *entry_change(const Entry *entry);
+/* Says that the key will be given back soon. */
+void queue_prefetch(const Queue *queue, const Entry *entry);
 
-/* Of all its changes. */
+const Key *entry_key(const Entry *entry);
+Change *entry_change(Entry *entry);
+
+/* Of all its key's changes. */
 uint64_t entry_events(const Entry *entry);
 
-/* Whether it has filled more than one change. */
+/* Whether its key has filled more than one change. */
 bool entry_is_overgrown(const Entry *entry);
 
 /* NULL if the key has had none, unless `create`. */

@@ -18,6 +18,7 @@ typedef struct {
     Entry *entry;
     const Key *key; /* NULL if the singles are all refused or skipped */
     const Change *change;
+    size_t step_bytes; /* of the change */
     uint64_t events;
     Single *singles; /* owned; the first of the events */
     size_t single_count;

@@ -7,7 +7,8 @@
 
 enum {
     CACHE_LINE_BYTES = 64,
-    PREFETCHED_STEP_BYTES = 256,
+    PREFETCHED_ENTRY_BYTES = 256,
+    PREFETCH_DISTANCE = 8,
 };
 
 /* A transaction, and what becomes of its items if it commits. */
@@ -50,14 +51,15 @@ static bool has_row_per_step(const Plan *plan)
 
 static size_t count_rows(const Plan *plan, const Item *item)
 {
-    size_t most = has_row_per_step(plan) ? SIZE_MAX : 1;
+    if (!item->singles && !has_row_per_step(plan))
+        return 1;
     size_t rows = 0;
-    for (uint64_t i = item->finished; item->singles && i < item->limit && rows < most; i++)
+    for (uint64_t i = item->finished; item->singles && i < item->limit; i++)
         rows += item->singles[i].step != NULL;
-    for (const Step *step = item->singles ? NULL : item->change->first; step && rows < most;
+    for (const Step *step = item->singles ? NULL : change_first(item->change); step;
          step = step->next)
         rows++;
-    return rows;
+    return has_row_per_step(plan) ? rows : MIN(rows, 1);
 }
 
 static const Value *id_of(const Plan *plan, const Step *step)
@@ -77,25 +79,21 @@ static void want_ids(Transaction *transaction, const Item *item)
 {
     for (uint64_t i = item->finished; item->singles && i < item->limit; i++)
         want_id(transaction, item->singles[i].step);
-    for (const Step *step = item->singles ? NULL : item->change->first; step; step = step->next)
+    for (const Step *step = item->singles ? NULL : change_first(item->change); step; step = step->next)
         want_id(transaction, step);
 }
 
-/* In key order the items lie scattered over memory. Tight loops let the misses overlap. */
-static void prefetch_items(Item **items, size_t count)
+/* In key order the items lie scattered over memory, so each is fetched some turns ahead. */
+static void prefetch_after(const Work *work, size_t index)
 {
-    for (size_t i = 0; i < count; i++) {
-        const char *change = (const char *)items[i]->change;
-        __builtin_prefetch(items[i]->key);
-        for (size_t at = 0; change && at < sizeof(Change); at += CACHE_LINE_BYTES / 2)
-            __builtin_prefetch(change + at);
-    }
-    for (size_t i = 0; i < count; i++) {
-        const char *step = items[i]->change ? (const char *)items[i]->change->first : NULL;
-        for (size_t at = 0; step && at < MIN(items[i]->change->step_bytes, PREFETCHED_STEP_BYTES);
-             at += CACHE_LINE_BYTES)
-            __builtin_prefetch(step + at);
-    }
+    if (index + 2 * PREFETCH_DISTANCE >= work->count)
+        return;
+    const char *item = (const char *)work->items[index + 2 * PREFETCH_DISTANCE];
+    for (size_t at = 0; at <= sizeof(Item); at += sizeof(Item) / 2)
+        __builtin_prefetch(item + at);
+    const Entry *entry = work->items[index + PREFETCH_DISTANCE]->entry;
+    for (size_t at = 0; entry && at <= PREFETCHED_ENTRY_BYTES; at += CACHE_LINE_BYTES)
+        __builtin_prefetch((const char *)entry + at);
 }
 
 static void work_init(Work *work, LockMode lock)
@@ -131,6 +129,7 @@ static void work_init(Work *work, LockMode lock)
 
     for (size_t i = 0; i < work->count; i++) {
         const Item *item = work->items[i];
+        prefetch_after(work, i);
         for (size_t j = work->first_rows[i]; j < work->first_rows[i + 1]; j++) {
             transaction->rows[j] = (Row){.key = item->key,
                                          .values = work->values + j * columns,
@@ -196,7 +195,7 @@ static Outcome apply_merged(Work *work, Row *row, const Change *change)
     guint ids_before = transaction->ids->len;
     g_auto(Refusal) refusal = {0};
     Row *first = row;
-    for (const Step *step = change->first; step; step = step->next) {
+    for (const Step *step = change_first(change); step; step = step->next) {
         if (apply(transaction, row, step, &work->tally, &refusal)) {
             row += has_row_per_step(transaction->plan);
             continue;
@@ -243,6 +242,7 @@ static void apply_items(Work *work)
     g_ptr_array_set_size(work->transaction.ids, 0);
     for (size_t i = 0; i < work->count; i++) {
         const Item *item = work->items[i];
+        prefetch_after(work, i);
         bool has_rows = work->first_rows[i] < work->first_rows[i + 1];
         Row *row = &work->transaction.rows[work->first_rows[i]];
         if (has_rows && row->state == ROW_HELD)
@@ -364,7 +364,6 @@ static StoreResult write_and_commit(Work *work, Store *store)
 Attempt transaction_run(Batch *batch, Store *store, Item **items, size_t count, LockMode lock)
 {
     Work work = {.batch = batch, .items = items, .count = count};
-    prefetch_items(items, count);
     work_init(&work, lock);
     Attempt attempt = {.result = store->read(store, &work.transaction)};
     if (attempt.result == STORE_OK) {

@@ -1,9 +1,8 @@
 /* batch_write(): when a transaction fails, halving finds the row, and then the event, at fault.
  * Each half is a transaction of its own, since savepoints slow down every other session. */
+#include "lib/write/order.h"
 #include "lib/write/replay.h"
 #include "lib/write/transaction.h"
-
-#include <string.h>
 
 enum {
     /* Enough to find three rows among thousands. The rest go back to the queue. */
@@ -99,23 +98,22 @@ static void write_items(Writer *writer, Item **items, size_t count, LockMode loc
     }
 }
 
-/* These go first and alone, since their rows are still held. */
-static void bury_overdue(Writer *writer, GPtrArray *items)
+/* Marks the singles that are given up on. */
+static bool has_overdue(const Plan *plan, Item *item)
 {
-    g_autoptr(GPtrArray) overdue = g_ptr_array_new();
-    for (guint i = 0; i < items->len; i++) {
-        Item *item = items->pdata[i];
-        item->limit = MIN(item->overdue, item->single_count);
-        for (uint64_t j = 0; j < item->limit; j++)
-            if (item->singles[j].step)
-                refuse_single(writer->batch->plan, &item->singles[j], SQLSTATE_LOCK_NOT_AVAILABLE,
-                              "not written within retry.give_up: other transactions held the "
-                              "row, or a lock that the write needs, all that time");
-        if (item->limit)
-            g_ptr_array_add(overdue, item);
-    }
-    if (overdue->len)
-        write_items(writer, (Item **)overdue->pdata, overdue->len, LOCK_SKIP);
+    item->limit = MIN(item->overdue, item->single_count);
+    for (uint64_t i = 0; i < item->limit; i++)
+        if (item->singles[i].step)
+            refuse_single(plan, &item->singles[i], SQLSTATE_LOCK_NOT_AVAILABLE,
+                          "not written within retry.give_up: other transactions held the row, or "
+                          "a lock that the write needs, all that time");
+    return item->limit > 0;
+}
+
+static bool has_work(const Plan *plan G_GNUC_UNUSED, Item *item)
+{
+    item->limit = item->single_count;
+    return item->singles ? item->finished < item->single_count : !item->change->is_unmerged;
 }
 
 static int compare_turns(gconstpointer left, gconstpointer right)
@@ -125,11 +123,12 @@ static int compare_turns(gconstpointer left, gconstpointer right)
 }
 
 /* Keys take turns at waiting, so that one row that stays held cannot starve a busy one. */
-static void wait_for_locks(Writer *writer, GPtrArray *items)
+static void wait_for_locks(Writer *writer)
 {
     g_autoptr(GPtrArray) waiting = g_ptr_array_new();
+    GArray *items = writer->batch->items;
     for (guint i = 0; i < items->len; i++) {
-        Item *item = items->pdata[i];
+        Item *item = &g_array_index(items, Item, i);
         if (item->must_wait && item->outcome == OUTCOME_CONFLICT)
             g_ptr_array_add(waiting, item);
     }
@@ -144,49 +143,13 @@ static void wait_for_locks(Writer *writer, GPtrArray *items)
     }
 }
 
-/* The start of the key decides most comparisons, without a visit to the key itself. */
-typedef struct {
-    uint64_t start;
-    Item *item;
-} Ranked;
-
-static int compare_ranked(const void *left, const void *right)
-{
-    const Ranked *pair[] = {left, right};
-    if (pair[0]->start != pair[1]->start)
-        return pair[0]->start < pair[1]->start ? -1 : 1;
-    return key_compare(pair[0]->item->key, pair[1]->item->key);
-}
-
-/* The one item that has no key comes first. */
-static GPtrArray *sort_by_key(GArray *items)
-{
-    GPtrArray *sorted = g_ptr_array_sized_new(items->len);
-    g_autoptr(GArray) ranks = g_array_sized_new(false, false, sizeof(Ranked), items->len);
-    for (guint i = 0; i < items->len; i++) {
-        Ranked ranked = {.item = &g_array_index(items, Item, i)};
-        const Key *key = ranked.item->key;
-        if (!key) {
-            g_ptr_array_add(sorted, ranked.item);
-            continue;
-        }
-        memcpy(&ranked.start, key->bytes, MIN(key->identity_length, sizeof ranked.start));
-        ranked.start = GUINT64_FROM_BE(ranked.start);
-        g_array_append_val(ranks, ranked);
-    }
-    g_array_sort(ranks, compare_ranked);
-    for (guint i = 0; i < ranks->len; i++)
-        g_ptr_array_add(sorted, g_array_index(ranks, Ranked, i).item);
-    return sorted;
-}
-
 /* How many of the items go into the next transaction. */
 static size_t measure_transaction(const Batch *batch, Item **items, size_t count)
 {
     size_t taken = 0;
     for (size_t bytes = 0;
          taken < MIN(count, batch->transaction_rows) && bytes < batch->memory_bytes; taken++)
-        bytes += batch->row_bytes + (items[taken]->change ? items[taken]->change->step_bytes : 0);
+        bytes += batch->row_bytes + items[taken]->step_bytes;
     return taken;
 }
 
@@ -204,12 +167,6 @@ static void write_in_transactions(Writer *writer, Item **items, size_t count)
     } while (written < count);
 }
 
-static bool has_work(Item *item)
-{
-    item->limit = item->single_count;
-    return item->singles ? item->finished < item->single_count : !item->change->is_unmerged;
-}
-
 void batch_write(Batch *batch, Store *store, Log *log)
 {
     if (!replay_batch(batch, log)) {
@@ -217,14 +174,13 @@ void batch_write(Batch *batch, Store *store, Log *log)
         return;
     }
     Writer writer = {batch, store, SIZE_MAX};
-    g_autoptr(GPtrArray) all = sort_by_key(batch->items);
-    bury_overdue(&writer, all);
+    /* These go first and alone, since their rows are still held. */
+    g_autoptr(GPtrArray) overdue = items_in_key_order(batch, has_overdue);
+    if (overdue->len)
+        write_items(&writer, (Item **)overdue->pdata, overdue->len, LOCK_SKIP);
 
-    g_autoptr(GPtrArray) ready = g_ptr_array_sized_new(all->len + 1);
-    for (guint i = 0; i < all->len; i++)
-        if (has_work(all->pdata[i]))
-            g_ptr_array_add(ready, all->pdata[i]);
-    if (ready->len || all->len == 0)
+    g_autoptr(GPtrArray) ready = items_in_key_order(batch, has_work);
+    if (ready->len || batch->items->len == 0)
         write_in_transactions(&writer, (Item **)ready->pdata, ready->len);
-    wait_for_locks(&writer, ready);
+    wait_for_locks(&writer);
 }

@@ -1,5 +1,6 @@
 /* A byte for the pipeline, then a message a line: its value, or a tab between key and value.
- * The events are applied to a missing row both merged and singly, and the two must agree. */
+ * The events are applied to a missing row both merged and singly, and the two must agree.
+ * So must a decoder that has seen the earlier lines and one that has not. */
 #include "lib/value/number.h"
 #include "tests/fuzz/target.h"
 
@@ -98,13 +99,38 @@ static void compare_rows(const Plan *plan, const Step *merged_steps, const Step 
             g_error("merging changes column %s", plan->columns[i].column->name);
 }
 
+/* What the message comes to, in words. */
+static char *describe_outcome(const Plan *plan, Decoder *decoder, const Message *message)
+{
+    g_auto(Refusal) refusal = {0};
+    Event event;
+    Decoded decoded = decoder_decode(decoder, message, &event, &refusal);
+    GString *text = g_string_new(decoded == DECODED_REFUSED ? refusal.reason : NULL);
+    g_string_append_printf(text, " %d ", decoded);
+    if (decoded == DECODED_EVENT) {
+        Change *change = change_new(plan);
+        change_add(plan, change, event.step, message);
+        change_describe(text, plan, &event.key, change);
+        change_free(plan, change);
+    }
+    return g_string_free(text, false);
+}
+
+static void compare_with_new_decoder(const Plan *plan, Decoder *used, const Message *message)
+{
+    g_autoptr(Decoder) fresh = decoder_new(plan, (NameListener){0});
+    g_autofree char *expected = describe_outcome(plan, fresh, message);
+    g_autofree char *outcome = describe_outcome(plan, used, message);
+    g_assert_cmpstr(outcome, ==, expected);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     if (size == 0)
         return 0;
     const Plan *plan = pick_plan(data[0]);
     g_autoptr(Decoder) decoder = decoder_new(plan, (NameListener){0});
-    Change change = {0};
+    Change *change = change_new(plan);
     Step *singles = NULL;
     Step **next_single = &singles;
 
@@ -115,6 +141,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         Message line = read_line(text + start, end - start);
         line.offset = (int64_t)start;
         g_auto(Message) message = message_copy(&line); /* so that reading past it is caught */
+        compare_with_new_decoder(plan, decoder, &message);
         g_auto(Refusal) refusal = {0};
         Event event;
         Decoded decoded = decoder_decode(decoder, &message, &event, &refusal);
@@ -122,14 +149,14 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
             g_assert(g_utf8_validate(refusal.reason, -1, NULL) && !strchr(refusal.reason, '\n'));
         if (decoded != DECODED_EVENT)
             continue;
-        change_add(plan, &change, event.step, &message);
+        change_add(plan, change, event.step, &message);
         *next_single = step_copy(plan, event.step);
         next_single = &(*next_single)->next;
-        if (change.positions.count <= 2 || end == size)
-            check_description(plan, &event.key, &change);
+        if (change->positions.count <= 2 || end == size)
+            check_description(plan, &event.key, change);
     }
-    compare_rows(plan, change.first, singles);
+    compare_rows(plan, change_first(change), singles);
     step_free(plan, singles);
-    change_clear(plan, &change);
+    change_free(plan, change);
     return 0;
 }

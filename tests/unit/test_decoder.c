@@ -30,12 +30,12 @@ static char *decode(Decoder *decoder, const Plan *plan, const Message *message)
         return g_strdup_printf("%s %s", refusal.sqlstate, refusal.reason);
     if (decoded != DECODED_EVENT)
         return g_strdup(decoded == DECODED_UNMATCHED ? "unmatched" : "ignored");
-    Change change = {0};
-    change_add(plan, &change, event.step, message);
+    Change *change = change_new(plan);
+    change_add(plan, change, event.step, message);
     GString *text = g_string_new(NULL);
-    change_describe(text, plan, &event.key, &change);
+    change_describe(text, plan, &event.key, change);
     g_string_replace(text, " \"events\": 1, \"steps\":", "", 1);
-    change_clear(plan, &change);
+    change_free(plan, change);
     return g_string_free(text, false);
 }
 

@@ -16,7 +16,7 @@ typedef struct {
     uint64_t counts[VERDICTS];
     Step *singles[MOST_EVENTS];
     int count;
-    Change change;
+    Change *change;
 } Trial;
 
 /* Half of the trials leave out what the model refuses, or few long changes would stay merged. */
@@ -43,7 +43,7 @@ static void draw_events(Trial *trial, Pipeline *pipeline, Random *random)
         Event event;
         if (decoder_decode(decoder, &record.message, &event, &refusal) != DECODED_EVENT)
             ck_abort_msg("seed %d: %s", trial->seed, refusal.reason);
-        change_add(plan, &trial->change, event.step, &record.message);
+        change_add(plan, trial->change, event.step, &record.message);
         trial->expected = next;
         trial->counts[verdict]++;
         trial->verdicts[trial->count] = verdict;
@@ -92,7 +92,7 @@ static void apply_merged(const Trial *trial)
     g_auto(BlankRow) read = read_row(trial);
     g_auto(Refusal) refusal = {0};
     Tally tally = {0};
-    const Step *step = trial->change.first;
+    const Step *step = change_first(trial->change);
     while (step &&
            row_apply(trial->binding->plan, &read.defaults, &read.row, step, &tally, &refusal))
         step = step->next;
@@ -106,9 +106,12 @@ static void apply_merged(const Trial *trial)
 static void assert_bytes_are_counted(const Trial *trial)
 {
     size_t bytes = 0;
-    for (const Step *step = trial->change.first; step; step = step->next)
-        bytes += step_bytes(trial->binding->plan, step);
-    if (bytes != trial->change.step_bytes)
+    for (const Step *step = change_first(trial->change); step; step = step->next) {
+        bytes += step_size(trial->binding->plan);
+        for (size_t i = 0; i < trial->binding->plan->slot_count; i++)
+            bytes += value_capacity(&step->slots[i]);
+    }
+    if (bytes != trial->change->step_bytes)
         ck_abort_msg("seed %d: the change has lost count of its bytes", trial->seed);
 }
 
@@ -119,6 +122,7 @@ START_TEST(merging_equals_applying_one_at_a_time)
         Pipeline pipeline;
         pipeline_init(&pipeline, &random, STRATEGY_OPTIMISTIC);
         Trial trial = {.seed = seed, .binding = &pipeline.events};
+        trial.change = change_new(pipeline.events.plan);
         trial.before = trial.expected = row_draw(&random, &pipeline.events.rules);
         draw_events(&trial, &pipeline, &random);
         apply_singly(&trial);
@@ -127,21 +131,21 @@ START_TEST(merging_equals_applying_one_at_a_time)
 
         for (int i = 0; i < trial.count; i++)
             step_free(pipeline.events.plan, trial.singles[i]);
-        change_clear(pipeline.events.plan, &trial.change);
+        change_free(pipeline.events.plan, trial.change);
         pipeline_clear(&pipeline);
     }
 }
 END_TEST
 
-static Change merge(const Plan *plan, const char *value, int times)
+static Change *merge(const Plan *plan, const char *value, int times)
 {
     g_autoptr(Decoder) decoder = decoder_new(plan, (NameListener){0});
     g_auto(Message) message = fixture_message(0, "1", value);
-    Change change = {0};
+    Change *change = change_new(plan);
     Event event;
     ck_assert_int_eq(decoder_decode(decoder, &message, &event, &(Refusal){0}), DECODED_EVENT);
     for (; message.offset < times; message.offset++)
-        change_add(plan, &change, event.step, &message);
+        change_add(plan, change, event.step, &message);
     return change;
 }
 
@@ -151,9 +155,9 @@ START_TEST(repeated_patches_and_unions_do_not_pile_up)
         "id int8, notes jsonb, tags text[]",
         {.merge = {[RULE_PATCH] = NAMES("notes"), [RULE_UNION] = NAMES("tags")}},
     });
-    Change change = merge(fixture->plan, "{'notes': {'a': {'b': 1}}, 'tags': ['x', 'y']}", 10000);
-    ck_assert_uint_lt(change.step_bytes, 2000);
-    change_clear(fixture->plan, &change);
+    Change *change = merge(fixture->plan, "{'notes': {'a': {'b': 1}}, 'tags': ['x', 'y']}", 10000);
+    ck_assert_uint_lt(change->step_bytes, 2000);
+    change_free(fixture->plan, change);
 }
 END_TEST
 
@@ -175,16 +179,16 @@ static const struct {
 START_TEST(writes_only_what_changes_and_wraps_the_version)
 {
     g_autoptr(Fixture) fixture = fixture_new(&writes[_i].setup);
-    Change change = merge(fixture->plan, writes[_i].value, 3);
+    Change *change = merge(fixture->plan, writes[_i].value, 3);
     g_auto(BlankRow) read = blank_row(fixture->plan);
     read.row.state = ROW_FOUND;
     value_set_exact(&read.row.values[1], 5, 0);
     value_set_exact(&read.row.version_read, INT16_MAX, 0);
-    ck_assert(row_apply(fixture->plan, &read.defaults, &read.row, change.first, &(Tally){0},
+    ck_assert(row_apply(fixture->plan, &read.defaults, &read.row, change_first(change), &(Tally){0},
                         &(Refusal){0}));
     ck_assert_int_eq(read.row.updates, writes[_i].is_written);
     ck_assert_int_eq(read.row.version, writes[_i].is_written ? INT16_MIN : INT16_MAX);
-    change_clear(fixture->plan, &change);
+    change_free(fixture->plan, change);
 }
 END_TEST
 

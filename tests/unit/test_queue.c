@@ -86,7 +86,7 @@ START_TEST(each_key_waits_a_window_from_its_first_event)
     Item first = take(LANE_PROMPT);
     ck_assert_int_eq(now_us, WINDOW_US);
     ck_assert_uint_eq(first.events, 2);
-    ck_assert_ptr_null(first.change->first->next);
+    ck_assert_ptr_null(change_first(first.change)->next);
     settle(first, OUTCOME_DONE);
     settle(take(LANE_PROMPT), OUTCOME_DONE);
     ck_assert_int_eq(now_us, WINDOW_US + 300);
