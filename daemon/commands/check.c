@@ -63,7 +63,7 @@ static bool check_privileges(Inspection *check, const Target *target, GPtrArray 
         (!is_current && !may_create(check, target->delta_table, &may, error)))
         return false;
     if (!may)
-        problems_add(problems, true, "delta",
+        problems_add(problems, "delta",
                      "the role lacks the privilege to create %s; an administrator can run what "
                      "`coalesced schema --role ROLE` prints",
                      target->delta_table);

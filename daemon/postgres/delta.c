@@ -72,7 +72,7 @@ bool delta_resolve_names(Db *db, Target *target, GPtrArray *problems, GError **e
             return false;
         *relations[i].name = g_strdup(db_text(found, 0, 0));
         if (db_flag(found, 0, 1))
-            problems_add(problems, true, relations[i].setting,
+            problems_add(problems, relations[i].setting,
                          "%s exists and was not made by coalesced; choose another name",
                          *relations[i].name);
     }

@@ -151,9 +151,9 @@ static bool check_grant(Db *db, const Target *target, const Grant *grant, GPtrAr
         return false;
     /* The daemon makes its own tables and the delta table when it starts. */
     if (db_flag(found, 0, 0) && grant->setting && g_str_has_prefix(grant->setting, "ids."))
-        problems_add(problems, true, grant->setting, "%s does not exist", object);
+        problems_add(problems, grant->setting, "%s does not exist", object);
     if (db_text(found, 0, 2))
-        problems_add(problems, true, grant->setting ? grant->setting : "name",
+        problems_add(problems, grant->setting ? grant->setting : "name",
                      "role %s lacks the privilege %s on %s; `coalesced schema --role %s` prints "
                      "the grants",
                      db_text(found, 0, 1), db_text(found, 0, 2), object, db_text(found, 0, 1));
@@ -179,7 +179,7 @@ bool grants_check(Db *db, const Target *target, GPtrArray *problems, GError **er
     g_autoptr(PGresult) hidden =
         db_query(db, error, "SELECT row_security_active($1)", pipeline->table, NULL);
     if (hidden && db_flag(hidden, 0, 0))
-        problems_add(problems, true, "table",
+        problems_add(problems, "table",
                      "row security could hide rows of %s, which would look missing; "
                      "the role needs BYPASSRLS",
                      pipeline->table);

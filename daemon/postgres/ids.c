@@ -36,9 +36,9 @@ bool ids_check_counter(Db *db, const IdSettings *ids, GPtrArray *problems, GErro
         return false;
     }
     if (!found)
-        problems_add(problems, true, "ids", "%s", failure->message);
+        problems_add(problems, "ids", "%s", failure->message);
     else if (!db_flag(found, 0, 0))
-        problems_add(problems, true, "ids.name",
+        problems_add(problems, "ids.name",
                      "%s needs one row with %s = '%s' and the next free id in %s", ids->table, name,
                      ids->name, next);
     return true;

@@ -18,7 +18,7 @@ static bool judge_sql(Db *db, const char *setting, GPtrArray *problems, GError *
         g_propagate_error(error, g_steal_pointer(&failure));
         return false;
     }
-    problems_add(problems, true, setting, "%s", failure->message);
+    problems_add(problems, setting, "%s", failure->message);
     db_begin(db);
     return true;
 }
@@ -35,7 +35,7 @@ static bool check_refresh(Db *db, const Target *target, GPtrArray *problems, GEr
     if (!judge_sql(db, "refresh", problems, error))
         return false;
     if (problems->len == known && PQnparams(db_result(db, description)) > arrays)
-        problems_add(problems, true, "refresh",
+        problems_add(problems, "refresh",
                      "there is no $%d: the statement gets one array per key column, "
                      "or nothing if there is no topic",
                      PQnparams(db_result(db, description)));
@@ -75,7 +75,7 @@ static bool make_plans(Db *db, Target *target, GPtrArray *problems, GError **err
     g_autoptr(GError) failure = NULL;
     target->catalog = catalog_load(db, pipeline->table, &failure);
     if (g_error_matches(failure, FAULT, FAULT_MISMATCH)) {
-        problems_add(problems, true, "table", "%s", failure->message);
+        problems_add(problems, "table", "%s", failure->message);
         return true;
     }
     if (failure) {

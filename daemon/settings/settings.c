@@ -111,7 +111,7 @@ static void read_pipelines(Settings *settings, const config_t *config, GPtrArray
         if (read_pipeline_group(pipeline, config_setting_get_elem(list, i), mistakes))
             validate_pipeline(pipeline, problems);
         else
-            problems_add(problems, true, "pipelines", "each item must be a group: { name = ...; }");
+            problems_add(problems, "pipelines", "each item must be a group: { name = ...; }");
         for (guint j = 0; j < problems->len; j++)
             g_ptr_array_add(mistakes, settings_locate(pipeline, problems->pdata[j]));
     }

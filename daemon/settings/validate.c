@@ -9,8 +9,6 @@
 /* Where systemd finds credentials, and so where a command typed in a shell must look. */
 #define CREDENTIAL_STORE "/etc/credstore"
 
-#define MISTAKE(problems, setting, ...) problems_add(problems, true, setting, __VA_ARGS__)
-
 enum {
     /* They share a table of locks that holds about 6,000 for the whole server. */
     MOST_ADVISORY_LOCKS = 500,
@@ -29,7 +27,7 @@ static char *read_secret(const char *name, const char *setting, GPtrArray *probl
     g_autofree char *content = NULL;
     g_autoptr(GError) error = NULL;
     if (!g_file_get_contents(path, &content, NULL, &error)) {
-        MISTAKE(problems, setting, "%s", error->message);
+        problems_add(problems, setting, "%s", error->message);
         return NULL;
     }
     const char *secret = content + text_mark_length(content, strlen(content));
@@ -42,24 +40,26 @@ void validate_file(const Settings *settings, GPtrArray *problems)
     for (guint i = 0; i < settings->pipelines->len; i++)
         reads_kafka |= ((const PipelineSettings *)settings->pipelines->pdata[i])->topic != NULL;
     if (reads_kafka && !settings->kafka.brokers)
-        MISTAKE(problems, "kafka.brokers", "is required: kafka = { brokers = \"host:9092\"; };");
+        problems_add(problems, "kafka.brokers",
+                     "is required: kafka = { brokers = \"host:9092\"; };");
     if (settings->pipelines->len == 0)
-        MISTAKE(problems, "pipelines",
-                "needs at least one group: pipelines = ( { name = ...; } );");
+        problems_add(problems, "pipelines",
+                     "needs at least one group: pipelines = ( { name = ...; } );");
     if (strlen(settings->database.schema) > LONGEST_IDENTIFIER)
-        MISTAKE(problems, "database.schema", "must be at most %d bytes", LONGEST_IDENTIFIER);
+        problems_add(problems, "database.schema", "must be at most %d bytes", LONGEST_IDENTIFIER);
 
     for (GStrv property = settings->kafka.properties; property && *property; property++) {
         g_autofree char *mistake = kafka_check_property(*property);
         if (mistake)
-            MISTAKE(problems, "kafka.properties", "%s", mistake);
+            problems_add(problems, "kafka.properties", "%s", mistake);
     }
     if (settings->database.url && !db_is_valid_url(settings->database.url))
-        MISTAKE(problems, "database.url", INVALID_URL_HINT);
+        problems_add(problems, "database.url", INVALID_URL_HINT);
     if (settings->metrics_listen && !metrics_is_valid_address(settings->metrics_listen))
-        MISTAKE(problems, "metrics.listen",
-                "\"%s\" is not an address and port, such as \"127.0.0.1:9464\" or \"[::1]:9464\"",
-                settings->metrics_listen);
+        problems_add(
+            problems, "metrics.listen",
+            "\"%s\" is not an address and port, such as \"127.0.0.1:9464\" or \"[::1]:9464\"",
+            settings->metrics_listen);
 }
 
 void validate_secrets(Settings *settings, GPtrArray *problems)
@@ -78,7 +78,7 @@ static bool is_written(const PipelineSettings *pipeline, const char *path)
 static void require(const PipelineSettings *pipeline, const char *path, GPtrArray *problems)
 {
     if (!is_written(pipeline, path))
-        MISTAKE(problems, path, "is required");
+        problems_add(problems, path, "is required");
 }
 
 static void forbid(const PipelineSettings *pipeline, const char *const *paths, const char *why,
@@ -86,7 +86,7 @@ static void forbid(const PipelineSettings *pipeline, const char *const *paths, c
 {
     for (; *paths; paths++)
         if (is_written(pipeline, *paths))
-            MISTAKE(problems, *paths, "%s", why);
+            problems_add(problems, *paths, "%s", why);
 }
 
 #define PATHS(...) ((const char *const[]){__VA_ARGS__, NULL})
@@ -94,7 +94,7 @@ static void forbid(const PipelineSettings *pipeline, const char *const *paths, c
 static void validate_match(const MatchSpec *match, const char *setting, GPtrArray *problems)
 {
     if (!match->field != !match->values)
-        MISTAKE(problems, setting, "match needs both field and values");
+        problems_add(problems, setting, "match needs both field and values");
 }
 
 static void validate_field(const FieldSpec *field, guint index, GPtrArray *problems)
@@ -102,14 +102,14 @@ static void validate_field(const FieldSpec *field, guint index, GPtrArray *probl
     g_autofree char *setting = g_strdup_printf("fields.%u", index);
     g_autoptr(GTimeZone) zone = field->zone ? g_time_zone_new_identifier(field->zone) : NULL;
     if (!field->column)
-        MISTAKE(problems, setting, "column is required");
+        problems_add(problems, setting, "column is required");
     if (field->from && field->value)
-        MISTAKE(problems, setting, "takes from or value, not both");
+        problems_add(problems, setting, "takes from or value, not both");
     if (field->zone && !field->truncate)
-        MISTAKE(problems, setting, "zone applies only with truncate");
+        problems_add(problems, setting, "zone applies only with truncate");
     if (field->zone && !zone)
-        MISTAKE(problems, setting, "\"%s\" is not a time zone, such as \"Europe/Warsaw\"",
-                field->zone);
+        problems_add(problems, setting, "\"%s\" is not a time zone, such as \"Europe/Warsaw\"",
+                     field->zone);
     validate_match(&field->match, setting, problems);
 }
 
@@ -138,8 +138,8 @@ static void validate_strategy(PipelineSettings *pipeline, GPtrArray *problems)
                                                [STRATEGY_REFRESH] = "refresh"};
     for (Strategy other = STRATEGY_ADVISORY; other <= STRATEGY_REFRESH; other++)
         if (other != spec->strategy && is_written(pipeline, own_settings[other]))
-            MISTAKE(problems, own_settings[other], "applies only with strategy = \"%s\"",
-                    own_settings[other]);
+            problems_add(problems, own_settings[other], "applies only with strategy = \"%s\"",
+                         own_settings[other]);
 
     require(pipeline, spec->strategy == STRATEGY_REFRESH ? "refresh" : "merge", problems);
     if (spec->strategy < STRATEGY_DELTA)
@@ -153,7 +153,7 @@ static void validate_strategy(PipelineSettings *pipeline, GPtrArray *problems)
                      "order", "expect"),
                "strategy \"delta\" takes only add, count, min and max", problems);
         if (spec->tombstones == TOMBSTONES_DELETE || spec->format == FORMAT_DEBEZIUM)
-            MISTAKE(problems, "strategy", "\"delta\" cannot delete rows");
+            problems_add(problems, "strategy", "\"delta\" cannot delete rows");
     } else if (spec->strategy == STRATEGY_REFRESH) {
         forbid(pipeline,
                PATHS("merge.add", "merge.count", "merge.last", "merge.first", "merge.min",
@@ -181,13 +181,14 @@ static void validate_among_others(const PipelineSettings *pipeline, GPtrArray *p
     for (guint i = 0; all->pdata[i] != pipeline; i++) {
         const PipelineSettings *other = all->pdata[i];
         if (are_same(pipeline->name, other->name))
-            MISTAKE(problems, "name", "another pipeline has this name");
+            problems_add(problems, "name", "another pipeline has this name");
         else if (are_same(pipeline->group, other->group))
-            MISTAKE(problems, "group", "pipeline \"%s\" uses this group; each needs its own",
-                    other->name);
+            problems_add(problems, "group", "pipeline \"%s\" uses this group; each needs its own",
+                         other->name);
         if (are_same(deltas_of(pipeline), deltas_of(other)))
-            MISTAKE(problems, "delta.table",
-                    "pipeline \"%s\" has the same delta table; each needs its own", other->name);
+            problems_add(problems, "delta.table",
+                         "pipeline \"%s\" has the same delta table; each needs its own",
+                         other->name);
     }
 }
 
@@ -201,7 +202,7 @@ void validate_pipeline(PipelineSettings *pipeline, GPtrArray *problems)
     if (is_written(pipeline, "dedupe"))
         require(pipeline, "dedupe.field", problems);
     if (spec->expect && !(spec->version && *spec->version))
-        MISTAKE(problems, "expect", "needs version, the column that it is compared with");
+        problems_add(problems, "expect", "needs version, the column that it is compared with");
     validate_match(&spec->match, "match", problems);
     for (guint i = 0; spec->fields && i < spec->fields->len; i++)
         validate_field(spec->fields->pdata[i], i, problems);

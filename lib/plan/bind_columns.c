@@ -28,11 +28,11 @@ const Column *bind_find_column(const Plan *plan, const char *name, const char *s
     const char *nearest = text_nearest(name, names);
     g_autofree char *all = g_strjoinv(", ", (GStrv)names);
     if (nearest)
-        problems_add(problems, true, setting, "%s has no column \"%s\"; did you mean \"%s\"?",
+        problems_add(problems, setting, "%s has no column \"%s\"; did you mean \"%s\"?",
                      table->name, name, nearest);
     else
-        problems_add(problems, true, setting, "%s has no column \"%s\"; it has %s", table->name,
-                     name, all);
+        problems_add(problems, setting, "%s has no column \"%s\"; it has %s", table->name, name,
+                     all);
     return NULL;
 }
 
@@ -87,13 +87,13 @@ static const PlanColumn *bind_column(Plan *plan, const Column *column, Rule rule
     if (!use && column->is_always_identity && rule != RULE_KEY)
         use = "GENERATED ALWAYS";
     if (use) {
-        problems_add(problems, true, setting, "\"%s\" cannot be listed here: it is %s",
-                     column->name, use);
+        problems_add(problems, setting, "\"%s\" cannot be listed here: it is %s", column->name,
+                     use);
         return NULL;
     }
     const char *needed = misfit(rule, column->type);
     if (needed)
-        problems_add(problems, true, setting, "\"%s\" is %s, but this needs %s", column->name,
+        problems_add(problems, setting, "\"%s\" is %s, but this needs %s", column->name,
                      column->type->display, needed);
     plan->columns[plan->column_count] =
         (PlanColumn){.column = column, .type = column->type, .rule = rule};
@@ -117,7 +117,7 @@ static void bind_key(Plan *plan, GPtrArray *problems)
     const Table *table = plan->table;
     GStrv key = plan->spec->key;
     if (!key && !table->has_primary_key) {
-        problems_add(problems, true, "table",
+        problems_add(problems, "table",
                      "%s has no primary key; add one, or set key to the columns of a unique index",
                      table->name);
         return;
@@ -134,7 +134,7 @@ static void bind_key(Plan *plan, GPtrArray *problems)
     g_autofree char *columns = g_strjoinv(", ", key);
     if (plan->key_count == g_strv_length(key) && plan->strategy != STRATEGY_REFRESH &&
         !is_unique(table, key))
-        problems_add(problems, true, "key",
+        problems_add(problems, "key",
                      "%s has no unique index on exactly (%s), so a key could mean several rows; "
                      "create one, without a WHERE clause",
                      table->name, columns);
@@ -148,9 +148,9 @@ static const Column *find_integer(const Plan *plan, const char *name, const char
         return NULL;
     const char *use = present_use(plan, column);
     if (use)
-        problems_add(problems, true, setting, "\"%s\" cannot be used here: it is %s", name, use);
+        problems_add(problems, setting, "\"%s\" cannot be used here: it is %s", name, use);
     else if (column->type->kind != TYPE_INTEGER)
-        problems_add(problems, true, setting, "\"%s\" is %s, but this needs an integer", name,
+        problems_add(problems, setting, "\"%s\" is %s, but this needs an integer", name,
                      column->type->display);
     return column;
 }
@@ -165,7 +165,7 @@ static void demand_version(const Plan *plan, const Column *order, GPtrArray *pro
     for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
         const Column *column = table_find_column(plan->table, names[i]);
         if (column && column != order && !present_use(plan, column))
-            problems_add(problems, true, "table",
+            problems_add(problems, "table",
                          "%s has a column \"%s\"; set version = \"%s\" so that each write "
                          "advances it, or version = false if it is not for optimistic locking",
                          plan->table->name, names[i], names[i]);
@@ -186,7 +186,7 @@ static bool bind_rule(Plan *plan, Rule rule, Rule as, const Column *order, GPtrA
         if (column && column != order)
             bind_column(plan, column, as, setting, problems);
         else if (column && rule != RULE_LAST && rule != RULE_MAX)
-            problems_add(problems, true, setting,
+            problems_add(problems, setting,
                          "\"%s\" cannot be listed here: as order, it keeps its highest value",
                          *name);
     }

@@ -66,7 +66,7 @@ static void bind_field(Plan *plan, const FieldSpec *field, PlanColumn *column, c
 {
     const char *why_not = misfit(field, column);
     if (why_not) {
-        problems_add(problems, true, setting, "\"%s\" %s", field->column, why_not);
+        problems_add(problems, setting, "\"%s\" %s", field->column, why_not);
         return;
     }
     Source *source = add_source(plan, column);
@@ -89,7 +89,7 @@ static void bind_field(Plan *plan, const FieldSpec *field, PlanColumn *column, c
     g_auto(Refusal) refusal = {0};
     if (!convert(column->type, &plainly, (Field){.json = yyjson_doc_get_root(constant)},
                  &source->constant, &refusal))
-        problems_add(problems, true, setting, "the value %s does not suit \"%s\": %s", field->value,
+        problems_add(problems, setting, "the value %s does not suit \"%s\": %s", field->value,
                      field->column, refusal.reason);
 }
 
@@ -98,7 +98,7 @@ static void bind_default(Plan *plan, const Column *column, const char *sql, cons
 {
     PlanColumn *bound = bind_find_bound(plan, column);
     if ((bound && bound->rule == RULE_KEY) || column == plan->id_column || column->is_computed)
-        problems_add(problems, true, setting, "\"%s\" cannot take a default here", column->name);
+        problems_add(problems, setting, "\"%s\" cannot take a default here", column->name);
     else if (bound)
         bound->default_sql = sql;
     else if (column == plan->version)

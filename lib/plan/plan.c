@@ -16,12 +16,15 @@ static void check_new_rows(const Plan *plan, GPtrArray *problems)
         return;
     for (guint i = 0; i < plan->table->columns->len; i++) {
         const Column *column = plan->table->columns->pdata[i];
-        if (column->not_null && !is_filled(plan, column))
-            problems_add(problems, false, "merge",
+        if (!column->not_null || is_filled(plan, column))
+            continue;
+        Problem *warning =
+            problems_add(problems, "merge",
                          "\"%s\" is NOT NULL with no default and nothing feeds it, so every new "
                          "row will be refused; merge it, give it a default in fields, or set "
                          "missing = \"ignore\" or \"reject\"",
                          column->name);
+        warning->is_fatal = false;
     }
 }
 

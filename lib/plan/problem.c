@@ -13,14 +13,15 @@ GPtrArray *problems_new(void)
     return g_ptr_array_new_with_free_func(problem_free);
 }
 
-void problems_add(GPtrArray *problems, bool is_fatal, const char *setting, const char *format, ...)
+Problem *problems_add(GPtrArray *problems, const char *setting, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
     Problem *problem = g_new(Problem, 1);
-    *problem = (Problem){g_strdup(setting), g_strdup_vprintf(format, arguments), is_fatal};
+    *problem = (Problem){g_strdup(setting), g_strdup_vprintf(format, arguments), .is_fatal = true};
     va_end(arguments);
     g_ptr_array_add(problems, problem);
+    return problem;
 }
 
 bool problems_are_fatal(const GPtrArray *problems)

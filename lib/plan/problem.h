@@ -11,6 +11,9 @@ typedef struct {
 } Problem;
 
 GPtrArray *problems_new(void);
-void problems_add(GPtrArray *problems, bool is_fatal, const char *setting, const char *format, ...)
-    G_GNUC_PRINTF(4, 5);
+
+/* Adds a fatal problem, and returns it. */
+Problem *problems_add(GPtrArray *problems, const char *setting, const char *format, ...)
+    G_GNUC_PRINTF(3, 4);
+
 bool problems_are_fatal(const GPtrArray *problems);
