@@ -4,8 +4,6 @@
 #include <stdio.h>
 #include <string.h>
 
-#define NAME_CHARACTERS G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "._-"
-
 /* A string as libconfig reads it, with nothing in it that a terminal would obey. */
 static void append_quoted(GString *out, const char *text)
 {
@@ -68,9 +66,21 @@ static void append_servers(GString *out, const Arguments *arguments)
     g_string_append(out, "};\n\n# metrics = { listen = \"127.0.0.1:9464\"; };\n\n");
 }
 
-static bool is_version(const Column *column)
+static bool is_in_key(const Column *column, GStrv key)
 {
-    return g_str_equal(column->name, "version") || g_str_equal(column->name, "lock_version");
+    return g_strv_contains((const char *const *)key, column->name);
+}
+
+static const Column *guess_version(const Table *table, GStrv key)
+{
+    const Column *version = NULL;
+    for (guint i = 0; i < table->columns->len; i++) {
+        const Column *column = table->columns->pdata[i];
+        if (g_strv_contains(version_column_names, column->name) &&
+            column->type->kind == TYPE_INTEGER && !column->is_computed && !is_in_key(column, key))
+            version = column;
+    }
+    return version;
 }
 
 /* RULE_KEY for a column that is best left alone. */
@@ -103,8 +113,7 @@ static void append_merge(GString *out, const Table *table, GStrv key, const Colu
         g_autoptr(GPtrArray) names = g_ptr_array_new_null_terminated(0, NULL, true);
         for (guint i = 0; i < table->columns->len; i++) {
             const Column *column = table->columns->pdata[i];
-            if (column != version && guess_rule(column) == rule &&
-                !g_strv_contains((const char *const *)key, column->name))
+            if (column != version && guess_rule(column) == rule && !is_in_key(column, key))
                 g_ptr_array_add(names, column->name);
         }
         if (names->len)
@@ -126,13 +135,7 @@ static void append_pipeline(GString *out, const Arguments *arguments, const Cata
     append_list(g_string_append(out, "    "), "key", (const char *const *)key,
                 "from the event's fields, or else from the message key");
 
-    const Column *version = NULL;
-    for (guint i = 0; i < table->columns->len; i++) {
-        const Column *column = table->columns->pdata[i];
-        if (is_version(column) && column->type->kind == TYPE_INTEGER && !column->is_computed &&
-            !g_strv_contains((const char *const *)key, column->name))
-            version = column;
-    }
+    const Column *version = guess_version(table, key);
     if (version)
         append_setting(out, "    version = ", version->name,
                        ";  # each write checks it and adds one\n");

@@ -99,10 +99,8 @@ static Ticket send_read(const Fold *fold, const char *after)
         g_strdup_printf("SELECT ctid, delta_id, extract(epoch FROM now() - delta_at) * 1e6 >= $1, "
                         "to_json(d.*)::text FROM %s d %s ORDER BY %s LIMIT %d",
                         table, after ? resume : "", order->str, fold->target->pipeline->batch_rows);
-    const RetrySpec *retry = &plan->spec->retry;
     g_autoptr(Params) params = params_new();
-    params_add_text(params, WIRE_INT8.oid,
-                    db_digits(MIN(retry->constraints_us, retry->give_up_us)).text);
+    params_add_text(params, WIRE_INT8.oid, db_digits(spec_constraint_patience_us(plan->spec)).text);
     if (after)
         params_add_text(params, 0, after);
     return db_send(fold->db, sql, params);

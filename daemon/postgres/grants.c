@@ -1,7 +1,5 @@
 #include "daemon/postgres/grants.h"
 
-#include "daemon/postgres/history.h"
-
 #define ALL_FOUR "SELECT, INSERT, UPDATE, DELETE"
 
 /* Of the relations in $1, which are as in SQL: the sequences that their defaults draw on. */
@@ -38,7 +36,7 @@ static GArray *list_grants(const PipelineSettings *pipeline, const char *delta_t
     need(grants, ALL_FOUR, OURS "workers", NULL);
     if (spec->dedupe_field)
         need(grants, ALL_FOUR, OURS "seen_ids", NULL);
-    if (history_keeps_deletes(pipeline))
+    if (spec_remembers_deletes(spec))
         need(grants, ALL_FOUR, OURS "deletions", NULL);
     if (delta_table || !pipeline->topic)
         need(grants, "SELECT, INSERT, UPDATE", OURS "jobs", NULL);
@@ -46,8 +44,7 @@ static GArray *list_grants(const PipelineSettings *pipeline, const char *delta_t
     need(grants, "SELECT, UPDATE", pipeline->table, "table");
     if (inserts_rows(pipeline))
         need(grants, "INSERT", pipeline->table, "table");
-    if (!pipeline->refresh &&
-        (spec->tombstones == TOMBSTONES_DELETE || spec->format == FORMAT_DEBEZIUM))
+    if (!pipeline->refresh && spec_has_deletes(spec))
         need(grants, "DELETE", pipeline->table, "table");
     if (delta_table)
         need(grants, "SELECT, INSERT, DELETE", delta_table, "delta.table");

@@ -135,7 +135,7 @@ void history_send_records(Db *db, const PipelineSettings *pipeline, const Transa
 bool history_expire(Db *db, const PipelineSettings *pipeline, bool *has_more, GError **error)
 {
     const char *const tables[] = {pipeline->spec.dedupe_field ? "seen_ids" : NULL,
-                                  history_keeps_deletes(pipeline) ? "deletions" : NULL};
+                                  spec_remembers_deletes(&pipeline->spec) ? "deletions" : NULL};
     *has_more = false;
     for (size_t i = 0; i < G_N_ELEMENTS(tables); i++) {
         if (!tables[i])

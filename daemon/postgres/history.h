@@ -24,8 +24,3 @@ void history_send_records(Db *db, const PipelineSettings *pipeline, const Transa
 
 /* Deletes some of what has expired, in a transaction of its own, and says if there may be more. */
 bool history_expire(Db *db, const PipelineSettings *pipeline, bool *has_more, GError **error);
-
-static inline bool history_keeps_deletes(const PipelineSettings *pipeline)
-{
-    return pipeline->spec.order && pipeline->spec.format == FORMAT_DEBEZIUM;
-}

@@ -83,7 +83,7 @@ static bool make_plans(Db *db, Target *target, GPtrArray *problems, GError **err
         return false;
     }
     /* A statement on a timer needs no key. */
-    if (pipeline->refresh && !pipeline->topic)
+    if (settings_has_timer(pipeline))
         return check_users_sql(db, target, problems, error);
 
     const Table *table = target->catalog->table;

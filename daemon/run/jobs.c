@@ -17,14 +17,9 @@ struct Jobs {
     int64_t expiry_us;
 };
 
-static bool has_timer(const PipelineSettings *settings)
-{
-    return settings->refresh && !settings->topic;
-}
-
 static bool has_history(const PipelineSettings *settings)
 {
-    return settings->spec.dedupe_field || history_keeps_deletes(settings);
+    return settings->spec.dedupe_field || spec_remembers_deletes(&settings->spec);
 }
 
 /* Leaves the transaction open, with the job's row locked if it is our turn. */
@@ -38,7 +33,8 @@ static bool take_turn(Jobs *jobs, int64_t period_us, bool *is_ours, int64_t *sle
                  "INSERT INTO " OURS "jobs SELECT $1, now() + $2 * interval '1 microsecond' "
                  "WHERE NOT EXISTS (SELECT FROM " OURS "jobs WHERE pipeline = $1) "
                  "ON CONFLICT DO NOTHING",
-                 settings->name, db_digits(has_timer(settings) ? 0 : period_us).text, NULL);
+                 settings->name, db_digits(settings_has_timer(settings) ? 0 : period_us).text,
+                 NULL);
     /* A time more than a period away was set when the period was longer. */
     g_autoptr(PGresult) turn = db_query(
         jobs->db, error,
@@ -67,12 +63,12 @@ static bool run_turn(Jobs *jobs, int64_t *sleep_us, GError **error)
     bool is_ours = false;
     if (!take_turn(jobs, period_us, &is_ours, sleep_us, error))
         return false;
-    if (is_ours && has_timer(settings))
+    if (is_ours && settings_has_timer(settings))
         db_send(jobs->db, settings->refresh, NULL);
     if (!db_commit(jobs->db, error))
         return false;
 
-    Tally tally = {.transactions = is_ours && has_timer(settings)};
+    Tally tally = {.transactions = is_ours && settings_has_timer(settings)};
     bool is_done = !is_ours || !jobs->fold || fold_run(jobs->fold, &tally, error);
     board_count(pipeline->board, &tally);
     if (is_done && is_ours && !settings->topic)
@@ -105,7 +101,7 @@ static bool run_jobs(Jobs *jobs, int64_t *sleep_us, GError **error)
             return false;
         jobs->fold = jobs->target->fold_plan ? fold_new(jobs->db, jobs->target) : NULL;
     }
-    if ((jobs->fold || has_timer(settings)) && !run_turn(jobs, sleep_us, error))
+    if ((jobs->fold || settings_has_timer(settings)) && !run_turn(jobs, sleep_us, error))
         return false;
     return !has_history(settings) || expire(jobs, sleep_us, error);
 }
@@ -139,7 +135,7 @@ static int64_t step(void *context)
 Jobs *jobs_start(Pipeline *pipeline, size_t part)
 {
     const PipelineSettings *settings = pipeline->settings;
-    if (settings->spec.strategy != STRATEGY_DELTA && !has_timer(settings) &&
+    if (settings->spec.strategy != STRATEGY_DELTA && !settings_has_timer(settings) &&
         !has_history(settings)) {
         board_set_state(pipeline->board, part, STATE_RUNNING, NULL);
         return NULL;

@@ -7,6 +7,9 @@
 
 #define DEFAULT_SETTINGS_FILE "/etc/coalesced/coalesced.conf"
 
+/* Of the name of a pipeline or a topic. */
+#define NAME_CHARACTERS G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "._-"
+
 typedef struct Settings Settings;
 
 typedef struct {
@@ -94,6 +97,12 @@ void settings_unref(Settings *settings);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Settings, settings_unref)
 
 const PipelineSettings *settings_find_pipeline(const Settings *settings, const char *name);
+
+/* Whether its refresh runs once per window, instead of for the keys of events. */
+static inline bool settings_has_timer(const PipelineSettings *pipeline)
+{
+    return pipeline->refresh && !pipeline->topic;
+}
 
 /* The part of `memory` that falls to each worker. */
 size_t settings_worker_memory(const Settings *settings);

@@ -142,7 +142,7 @@ static void validate_strategy(PipelineSettings *pipeline, GPtrArray *problems)
                          own_settings[other]);
 
     require(pipeline, spec->strategy == STRATEGY_REFRESH ? "refresh" : "merge", problems);
-    if (spec->strategy < STRATEGY_DELTA)
+    if (!strategy_is_blind(spec->strategy))
         require(pipeline, "topic", problems);
     if (spec->strategy == STRATEGY_ADVISORY) {
         require(pipeline, "advisory.key", problems);
@@ -152,7 +152,7 @@ static void validate_strategy(PipelineSettings *pipeline, GPtrArray *problems)
                PATHS("merge.last", "merge.first", "merge.touch", "merge.patch", "merge.union",
                      "order", "expect"),
                "strategy \"delta\" takes only add, count, min and max", problems);
-        if (spec->tombstones == TOMBSTONES_DELETE || spec->format == FORMAT_DEBEZIUM)
+        if (spec_has_deletes(spec))
             problems_add(problems, "strategy", "\"delta\" cannot delete rows");
     } else if (spec->strategy == STRATEGY_REFRESH) {
         forbid(pipeline,

@@ -118,8 +118,7 @@ static char *check_spelling(const Setting *setting, const char *text)
     if (!*text)
         return g_strdup("must not be empty");
     if (setting->kind == KIND_NAME &&
-        (text[strspn(text, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "._-")] ||
-         (int64_t)strlen(text) > setting->most))
+        (text[strspn(text, NAME_CHARACTERS)] || (int64_t)strlen(text) > setting->most))
         return g_strdup_printf("\"%s\" must be up to %" PRId64
                                " letters, digits, \".\", \"_\" and \"-\"",
                                text, setting->most);

@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+const char *const version_column_names[] = {"version", "lock_version", NULL};
+
 const char *rule_name(Rule rule)
 {
     static const char *const names[] = {
@@ -159,16 +161,15 @@ static const Column *find_integer(const Plan *plan, const char *name, const char
  * A replica copies it like any other column. */
 static void demand_version(const Plan *plan, const Column *order, GPtrArray *problems)
 {
-    static const char *const names[] = {"version", "lock_version"};
     if (plan->spec->version || plan->strategy == STRATEGY_REFRESH)
         return;
-    for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
-        const Column *column = table_find_column(plan->table, names[i]);
+    for (const char *const *name = version_column_names; *name; name++) {
+        const Column *column = table_find_column(plan->table, *name);
         if (column && column != order && !present_use(plan, column))
             problems_add(problems, "table",
                          "%s has a column \"%s\"; set version = \"%s\" so that each write "
                          "advances it, or version = false if it is not for optimistic locking",
-                         plan->table->name, names[i], names[i]);
+                         plan->table->name, *name, *name);
     }
 }
 

@@ -80,9 +80,9 @@ Plan *plan_new(const Spec *spec, const Table *table, PlanPurpose purpose, GPtrAr
         return NULL;
 
     check_new_rows(plan, problems);
-    if (plan->strategy == STRATEGY_DELTA || plan->strategy == STRATEGY_REFRESH)
+    if (strategy_is_blind(plan->strategy))
         make_blind(plan);
-    plan->remembers_deletes = plan->order && plan->format == FORMAT_DEBEZIUM;
+    plan->remembers_deletes = spec_remembers_deletes(spec);
     lay_out_steps(plan);
     return g_steal_pointer(&plan);
 }

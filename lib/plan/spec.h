@@ -93,3 +93,29 @@ typedef struct {
 
 /* As the configuration spells it. */
 const char *rule_name(Rule rule);
+
+/* What ORMs call the column that they lock with. Ends with NULL. */
+extern const char *const version_column_names[];
+
+/* Whether it writes without reading the table's rows. */
+static inline bool strategy_is_blind(Strategy strategy)
+{
+    return strategy == STRATEGY_DELTA || strategy == STRATEGY_REFRESH;
+}
+
+static inline bool spec_has_deletes(const Spec *spec)
+{
+    return spec->tombstones == TOMBSTONES_DELETE || spec->format == FORMAT_DEBEZIUM;
+}
+
+/* Whether a delete's `order` value is stored. A tombstone has none. */
+static inline bool spec_remembers_deletes(const Spec *spec)
+{
+    return spec->order && spec->format == FORMAT_DEBEZIUM;
+}
+
+/* How long a foreign-key or unique violation is retried. */
+static inline int64_t spec_constraint_patience_us(const Spec *spec)
+{
+    return MIN(spec->retry.constraints_us, spec->retry.give_up_us);
+}

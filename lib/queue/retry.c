@@ -19,18 +19,13 @@ static uint64_t count_older(const Trouble *trouble, int64_t limit_us, int64_t up
     return events;
 }
 
-static int64_t constraint_patience_us(const Plan *plan)
-{
-    return MIN(plan->spec->retry.constraints_us, plan->spec->retry.give_up_us);
-}
-
 /* Events are timed from the first failure that is noted after they arrive, so never too soon. */
 static void note_failure(const Plan *plan, Trouble *trouble, uint64_t events, int64_t uptime_us)
 {
     GArray *waits = trouble->waits;
     const Wait *last = waits->len ? &g_array_index(waits, Wait, waits->len - 1) : NULL;
-    if (!last || (events > last->events &&
-                  uptime_us - last->since_us >= constraint_patience_us(plan) / WAITS_PER_LIMIT))
+    int64_t precision_us = spec_constraint_patience_us(plan->spec) / WAITS_PER_LIMIT;
+    if (!last || (events > last->events && uptime_us - last->since_us >= precision_us))
         g_array_append_vals(waits, &(Wait){events, uptime_us}, 1);
 }
 
@@ -76,7 +71,8 @@ Item retry_prepare(const Plan *plan, Queue *queue, Entry *entry, int64_t uptime_
     const Trouble *trouble = entry_trouble(queue, entry, false);
     if (trouble) {
         item.overdue = change->is_unmerged ? trouble->overdue : 0;
-        item.out_of_patience = count_older(trouble, constraint_patience_us(plan), uptime_us);
+        item.out_of_patience =
+            count_older(trouble, spec_constraint_patience_us(plan->spec), uptime_us);
         item.must_wait = must_wait(plan, trouble);
         item.turns = trouble->turns;
     }
