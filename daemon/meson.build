@@ -32,6 +32,7 @@ daemon_sources = files(
   'postgres/ids.c',
   'postgres/letters.c',
   'postgres/params.c',
+  'postgres/row_ledger.c',
   'postgres/rows.c',
   'postgres/rows_read.c',
   'postgres/rows_write.c',

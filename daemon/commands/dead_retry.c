@@ -1,8 +1,7 @@
 /* A dead letter is written like any event, in a transaction that also removes it. */
 #include "daemon/commands/dead.h"
 #include "daemon/commands/output.h"
-#include "daemon/postgres/store.h"
-#include "lib/write/batch.h"
+#include "daemon/postgres/row_ledger.h"
 
 #include <inttypes.h>
 
@@ -26,26 +25,24 @@ typedef struct {
 } Counts;
 
 typedef struct {
-    Ledger ledger;
+    RowLedger letters;
     Db *db;
     bool is_forced;
     Counts counts;
-    GArray *ids; /* by the offset that each letter of the batch was given */
-    Ticket removal;
-    size_t expected;
 } Retry;
 
+/* A letter that is refused again stays, with its new reason. */
 static void send_outcomes(Ledger *ledger, Db *db, const Transaction *transaction)
 {
-    Retry *retry = (Retry *)ledger;
+    RowLedger *self = (RowLedger *)ledger;
     const GArray *letters = transaction->letters;
     g_autoptr(OffsetSet) refused = offset_set_new();
     g_autoptr(Params) again = params_new();
     params_add_array(again, WIRE_INT8, letters->len);
     for (guint i = 0; i < letters->len; i++) {
-        int64_t index = g_array_index(letters, Letter, i).message->offset;
-        params_put_integer(again, g_array_index(retry->ids, int64_t, index), sizeof(int64_t));
-        offset_set_add(refused, index);
+        int64_t offset = g_array_index(letters, Letter, i).message->offset;
+        row_ledger_put(self, offset, LETTER_ID, again);
+        offset_set_add(refused, offset);
     }
     store_add_reasons(db, letters, again);
     db_send_over(db,
@@ -53,26 +50,17 @@ static void send_outcomes(Ledger *ledger, Db *db, const Transaction *transaction
                  "dead_letters SET reason = u.c2, sqlstate = u.c3, failed_at = now() FROM ",
                  again, " WHERE id = u.c1");
 
-    g_autoptr(GArray) finished =
-        offset_set_list(g_array_index(transaction->advances, Advance, 0).finished);
-    retry->expected = finished->len - letters->len;
+    g_autoptr(GArray) finished = row_ledger_finished(transaction);
+    self->expected = finished->len - letters->len;
     g_autoptr(Params) done = params_new();
-    params_add_array(done, WIRE_INT8, retry->expected);
+    params_add_array(done, WIRE_INT8, self->expected);
     for (guint i = 0; i < finished->len; i++) {
-        int64_t index = g_array_index(finished, int64_t, i);
-        if (!offset_set_contains(refused, index))
-            params_put_integer(done, g_array_index(retry->ids, int64_t, index), sizeof(int64_t));
+        int64_t offset = g_array_index(finished, int64_t, i);
+        if (!offset_set_contains(refused, offset))
+            row_ledger_put(self, offset, LETTER_ID, done);
     }
-    retry->removal = db_send(
+    self->deletion = db_send(
         db, "DELETE FROM " OURS "dead_letters WHERE id = ANY ((SELECT $1)::bigint[])", done);
-}
-
-/* If any was gone, someone else has retried or dropped it, and this transaction is fenced. */
-static void check_removal(Ledger *ledger, const Db *db, Transaction *transaction)
-{
-    const Retry *retry = (Retry *)ledger;
-    g_array_index(transaction->advances, Advance, 0).claim =
-        db_affected_rows(db_result(db, retry->removal)) != retry->expected;
 }
 
 /* Whether later events, applied meanwhile, could be undone by this one. */
@@ -94,40 +82,43 @@ static bool could_overwrite(const Plan *plan, Decoder *decoder, const Message *m
     return step->is_delete || (overwrites && !plan->expect);
 }
 
+/* The messages of those letters that may be retried. The rest are counted. */
 static GArray *choose(Retry *retry, const Plan *plan, const PGresult *letters, bool of_deltas)
 {
     GArray *messages = g_array_new(false, false, sizeof(Message));
     g_autoptr(Decoder) decoder = plan ? decoder_new(plan, (NameListener){0}) : NULL;
-    g_array_set_size(retry->ids, 0);
     for (int row = 0; row < PQntuples(letters); row++) {
         if (db_binary_integer(letters, row, LETTER_IS_DELTA) != of_deltas)
             continue;
         Message message = {
+            .offset = row,
             .key = db_text(letters, row, LETTER_KEY),
             .key_length = (size_t)PQgetlength(letters, row, LETTER_KEY),
             .value = db_text(letters, row, LETTER_VALUE),
             .value_length = (size_t)PQgetlength(letters, row, LETTER_VALUE),
         };
-        int64_t id = db_binary_integer(letters, row, LETTER_ID);
-        if (!plan || db_binary_integer(letters, row, LETTER_IS_LOST)) {
+        if (!plan || db_binary_integer(letters, row, LETTER_IS_LOST))
             retry->counts.unusable++;
-        } else if (!retry->is_forced && could_overwrite(plan, decoder, &message)) {
+        else if (!retry->is_forced && could_overwrite(plan, decoder, &message))
             retry->counts.unordered++;
-        } else {
+        else
             g_array_append_val(messages, message);
-            g_array_append_val(retry->ids, id);
-        }
     }
     return messages;
 }
 
-static bool write_letters(Retry *retry, Store *store, const Plan *plan, const GArray *messages,
-                          GError **error)
+static bool write_letters(Retry *retry, Store *store, const Plan *plan, const PGresult *letters,
+                          bool of_deltas, GError **error)
 {
+    g_autoptr(GArray) messages = choose(retry, plan, letters, of_deltas);
+    if (messages->len == 0)
+        return true;
     g_autoptr(Batch) batch = batch_from_messages(plan, (const Message *)messages->data,
                                                  messages->len, messages->len, (NameListener){0});
     for (guint i = 0; i < batch->items->len; i++)
         g_array_index(batch->items, Item, i).must_wait = true;
+    retry->letters.rows = letters;
+    retry->letters.messages = messages;
     batch_write(batch, store, NULL);
 
     uint64_t finished = 0;
@@ -169,18 +160,16 @@ static bool retry_pipeline(Retry *retry, const PipelineSettings *pipeline, const
     g_autoptr(Target) target = target_open(retry->db, pipeline, NULL, error);
     if (!target)
         return false;
-    g_autoptr(Store) store = target->plan ? store_new(retry->db, target, &retry->ledger) : NULL;
+    g_autoptr(Store) store =
+        target->plan ? store_new(retry->db, target, &retry->letters.ledger) : NULL;
     for (int64_t after = INT64_MIN;;) {
         g_autoptr(PGresult) letters = read_letters(retry->db, filter, pipeline, after, error);
         if (PQntuples(letters) == 0)
             return letters != NULL;
         after = db_binary_integer(letters, PQntuples(letters) - 1, LETTER_ID);
-        for (int of_deltas = 0; of_deltas <= 1; of_deltas++) {
-            const Plan *plan = of_deltas ? target->fold_plan : target->plan;
-            g_autoptr(GArray) messages = choose(retry, plan, letters, of_deltas);
-            if (messages->len && !write_letters(retry, store, plan, messages, error))
-                return false;
-        }
+        if (!write_letters(retry, store, target->plan, letters, false, error) ||
+            !write_letters(retry, store, target->fold_plan, letters, true, error))
+            return false;
     }
 }
 
@@ -216,8 +205,7 @@ int command_dead_retry(const Arguments *arguments, const Settings *settings)
     if (!filter || (arguments->pipeline && !command_pipeline(arguments, settings)))
         return EXIT_USAGE;
     g_autoptr(Db) db = db_new(&settings->database, "coalesced dead", NULL);
-    g_autoptr(GArray) ids = g_array_new(false, false, sizeof(int64_t));
-    Retry retry = {{send_outcomes, check_removal}, db, arguments->force, .ids = ids};
+    Retry retry = {{.ledger = {send_outcomes, row_ledger_receive}}, db, arguments->force};
 
     g_autoptr(GError) error = NULL;
     bool exists = false;

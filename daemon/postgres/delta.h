@@ -1,4 +1,4 @@
-/* Strategy delta: its table and view (delta.c), appending (append.c) and the fold (fold.c). */
+/* Strategy delta: its table and view (delta.c), and appending to the table (append.c). */
 #pragma once
 
 #include "daemon/postgres/target.h"
@@ -19,13 +19,3 @@ bool delta_ensure(Db *db, const Target *target, GError **error);
 
 /* Appends a delta for each row that is marked. It runs what is queued first. */
 bool delta_append(Db *db, const Target *target, const Transaction *transaction, GError **error);
-
-typedef struct Fold Fold;
-
-/* Borrows both. Discard it after a failure. */
-Fold *fold_new(Db *db, const Target *target);
-void fold_free(Fold *fold);
-
-/* Moves the deltas into their rows, a batch to a transaction, and adds to `tally`. Those of held
- * rows stay for the next time. */
-bool fold_run(Fold *fold, Tally *tally, GError **error);

@@ -1,6 +1,6 @@
 #include "daemon/run/jobs.h"
 
-#include "daemon/postgres/delta.h"
+#include "daemon/postgres/fold.h"
 #include "daemon/postgres/history.h"
 
 #define LONGEST_SLEEP_US G_TIME_SPAN_MINUTE
