@@ -2,24 +2,6 @@
 
 #include <inttypes.h>
 
-void log_extent_clear(LogExtent *extent)
-{
-    g_clear_pointer(&extent->starts, g_free);
-    g_clear_pointer(&extent->ends, g_free);
-}
-
-bool log_extent_read(Cluster *cluster, LogExtent *extent, GError **error)
-{
-    log_extent_clear(extent);
-    if (!cluster_describe(cluster, &extent->topic, error))
-        return false;
-    int32_t count = extent->topic.partitions;
-    extent->starts = cluster_offsets(cluster, count, RD_KAFKA_OFFSET_BEGINNING, error);
-    extent->ends =
-        extent->starts ? cluster_offsets(cluster, count, RD_KAFKA_OFFSET_END, error) : NULL;
-    return extent->ends != NULL;
-}
-
 bool positions_demand_reset(const PipelineSettings *pipeline, const char *cause, GError **error)
 {
     return FAIL(error, FAULT_OPERATOR,
@@ -199,7 +181,7 @@ bool positions_prepare(Db *db, Cluster *cluster, const Target *target, Positions
     /* Read after the checkpoints, the log's end cannot be behind them by being older. */
     const PipelineSettings *pipeline = target->pipeline;
     g_autoptr(GArray) stored = read_stored(db, pipeline, mode, error);
-    if (!stored || !log_extent_read(cluster, extent, error) ||
+    if (!stored || !cluster_read_extent(cluster, extent, error) ||
         !check_not_compacted(cluster, target, error))
         return false;
     int32_t partitions = extent->topic.partitions;

@@ -3,19 +3,6 @@
 
 #include "daemon/postgres/checkpoints.h"
 
-/* A topic's partitions as they stand. */
-typedef struct {
-    TopicInfo topic;
-    int64_t *starts;
-    int64_t *ends;
-} LogExtent;
-
-void log_extent_clear(LogExtent *extent);
-
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(LogExtent, log_extent_clear)
-
-bool log_extent_read(Cluster *cluster, LogExtent *extent, GError **error);
-
 /* Whether the checkpoint was made from this very log. */
 bool positions_are_of(const StoredCheckpoint *stored, const char *topic_name,
                       const TopicInfo *topic);
@@ -26,7 +13,8 @@ typedef enum {
     POSITIONS_NOT_STORED, /* likewise, and the daemon's tables do not exist yet */
 } PositionsMode;
 
-/* Fails with FAULT_OPERATOR, naming the remedy, if reading on could lose or repeat events. */
+/* Reads `extent`, and holds the checkpoints against it. Fails with FAULT_OPERATOR, naming the
+ * remedy, if reading on could lose or repeat events. */
 bool positions_prepare(Db *db, Cluster *cluster, const Target *target, PositionsMode mode,
                        LogExtent *extent, GError **error);
 

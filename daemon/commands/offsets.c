@@ -56,7 +56,7 @@ static bool follow_group(Reset *reset, Cluster *cluster, const char *group, GErr
 static bool find_offsets(Reset *reset, const char *to, int64_t time_ms, GError **error)
 {
     g_autoptr(Cluster) cluster = cluster_new(reset->pipeline, NULL, error);
-    if (!cluster || !log_extent_read(cluster, &reset->extent, error))
+    if (!cluster || !cluster_read_extent(cluster, &reset->extent, error))
         return false;
     if (g_str_has_prefix(to, GROUP_PREFIX))
         return follow_group(reset, cluster, to + strlen(GROUP_PREFIX), error);

@@ -80,7 +80,7 @@ static void read_log(Status *status, const PipelineSettings *settings, LogExtent
         return;
     g_autoptr(GError) error = NULL;
     g_autoptr(Cluster) cluster = cluster_new(settings, NULL, &error);
-    if (cluster && log_extent_read(cluster, extent, &error))
+    if (cluster && cluster_read_extent(cluster, extent, &error))
         return;
     log_line(LOG_WARNING, "the lag is not known: %s", error->message);
     if (error->code == FAULT_OUTAGE)

@@ -220,6 +220,24 @@ int64_t *cluster_offsets(Cluster *cluster, int32_t partitions, int64_t time_ms, 
     return g_steal_pointer(&offsets);
 }
 
+void log_extent_clear(LogExtent *extent)
+{
+    g_clear_pointer(&extent->starts, g_free);
+    g_clear_pointer(&extent->ends, g_free);
+}
+
+bool cluster_read_extent(Cluster *cluster, LogExtent *extent, GError **error)
+{
+    log_extent_clear(extent);
+    if (!cluster_describe(cluster, &extent->topic, error))
+        return false;
+    int32_t count = extent->topic.partitions;
+    extent->starts = cluster_offsets(cluster, count, RD_KAFKA_OFFSET_BEGINNING, error);
+    if (extent->starts)
+        extent->ends = cluster_offsets(cluster, count, RD_KAFKA_OFFSET_END, error);
+    return extent->ends != NULL;
+}
+
 int64_t *cluster_group_offsets(Cluster *cluster, int32_t partitions, const char *group,
                                GError **error)
 {
