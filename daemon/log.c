@@ -74,6 +74,12 @@ void log_line(int priority, const char *format, ...)
     emit(priority, message);
 }
 
+void log_lines(int priority, const GPtrArray *lines)
+{
+    for (guint i = 0; i < lines->len; i++)
+        emit(priority, lines->pdata[i]);
+}
+
 /* Returns whether the line may be shown, and how many before it were not. */
 static bool admit(const char *subject, const char *format, uint64_t *suppressed)
 {

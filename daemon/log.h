@@ -10,6 +10,9 @@ void log_as_daemon(void);
 
 void log_line(int priority, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
+/* Logs each of the strings. */
+void log_lines(int priority, const GPtrArray *lines);
+
 /* Logs "subject: message", but only a few times a minute for each subject and format. */
 void log_limited(int priority, const char *subject, const char *format, ...) G_GNUC_PRINTF(3, 4);
 

@@ -187,8 +187,7 @@ static int run_command(const CommandInfo *command)
 
     g_autoptr(GPtrArray) mistakes = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(Settings) settings = settings_load(given.config, true, mistakes);
-    for (guint i = 0; i < mistakes->len; i++)
-        log_line(LOG_ERR, "%s", (const char *)mistakes->pdata[i]);
+    log_lines(LOG_ERR, mistakes);
     return settings ? command->run(&given, settings) : EXIT_NEEDS_OPERATOR;
 }
 

@@ -5,6 +5,7 @@
 #include "daemon/postgres/grants.h"
 #include "daemon/postgres/ids.h"
 #include "daemon/postgres/schema.h"
+#include "daemon/postgres/verdict.h"
 
 /* What has been found so far. Once a server has not answered, it is not asked again. */
 typedef struct {
@@ -14,13 +15,6 @@ typedef struct {
     GError *database_outage;
     GError *kafka_outage;
 } Inspection;
-
-static void add_mistake(Inspection *check, const PipelineSettings *pipeline, const char *setting,
-                        const char *message)
-{
-    g_ptr_array_add(check->mistakes,
-                    settings_locate(pipeline, &(Problem){(char *)setting, (char *)message}));
-}
 
 /* Whether we could create a relation in a schema, and that schema if need be. */
 static bool may_create(Inspection *check, const char *schema, bool *may, GError **error)
@@ -70,34 +64,28 @@ static bool check_privileges(Inspection *check, const Target *target, GPtrArray 
     return true;
 }
 
-static bool is_denial(const Db *db)
+/* Returns NULL unless the table is fit for use. */
+static Target *check_table(Inspection *check, const PipelineSettings *pipeline, GPtrArray *problems)
 {
-    return g_strcmp0(PQresultErrorField(db_failure(db), PG_DIAG_SQLSTATE), "42501") == 0;
-}
-
-static Target *check_table(Inspection *check, const PipelineSettings *pipeline)
-{
-    g_autoptr(GPtrArray) problems = problems_new();
     g_autoptr(GError) error = NULL;
-    Target *target = target_load(check->db, pipeline, problems, &error);
+    g_autoptr(Target) target = target_load(check->db, pipeline, problems, &error);
     if (target && check_privileges(check, target, problems, &error) &&
         !problems_are_fatal(problems))
         ids_check_counter(check->db, &pipeline->ids, problems, &error);
-    for (guint i = 0; i < problems->len; i++)
-        g_ptr_array_add(check->mistakes, settings_locate(pipeline, problems->pdata[i]));
-    if (error && error->code == FAULT_OUTAGE) {
-        if (is_denial(check->db))
-            add_mistake(check, pipeline, "table", error->message);
-        else
-            check->database_outage = g_steal_pointer(&error);
-    }
-    if (problems_are_fatal(problems) || error || check->database_outage)
-        g_clear_pointer(&target, target_free);
-    return target;
+    if (!error)
+        return problems_are_fatal(problems) ? NULL : g_steal_pointer(&target);
+
+    /* Any other error only repeats the problems. */
+    if (error->code == FAULT_OUTAGE && verdict_is_denial(check->db))
+        problems_add(problems, "table", "%s", error->message);
+    else if (error->code == FAULT_OUTAGE)
+        check->database_outage = g_steal_pointer(&error);
+    return NULL;
 }
 
 /* `target` is NULL if the positions cannot be checked. */
-static void check_topic(Inspection *check, const PipelineSettings *pipeline, const Target *target)
+static void check_topic(Inspection *check, const PipelineSettings *pipeline, const Target *target,
+                        GPtrArray *problems)
 {
     g_autoptr(GError) error = NULL;
     g_autoptr(Cluster) cluster = cluster_new(pipeline, NULL, &error);
@@ -111,14 +99,15 @@ static void check_topic(Inspection *check, const PipelineSettings *pipeline, con
     if (error && error->code == FAULT_OUTAGE)
         check->kafka_outage = g_steal_pointer(&error);
     else if (error)
-        add_mistake(check, pipeline, "topic", error->message);
+        problems_add(problems, "topic", "%s", error->message);
 }
 
 static void check_servers(Inspection *check, const Settings *settings)
 {
     g_autoptr(GError) error = NULL;
-    if (!check_own_tables(check, settings, &error)) {
-        if (error->code == FAULT_OPERATOR || is_denial(check->db))
+    bool can_read_positions = check_own_tables(check, settings, &error);
+    if (!can_read_positions) {
+        if (error->code == FAULT_OPERATOR || verdict_is_denial(check->db))
             g_ptr_array_add(check->mistakes, g_strdup_printf("%s: database.schema: %s",
                                                              settings->file, error->message));
         else
@@ -126,9 +115,12 @@ static void check_servers(Inspection *check, const Settings *settings)
     }
     for (guint i = 0; i < settings->pipelines->len; i++) {
         const PipelineSettings *pipeline = settings->pipelines->pdata[i];
-        g_autoptr(Target) target = check->database_outage ? NULL : check_table(check, pipeline);
+        g_autoptr(GPtrArray) problems = problems_new();
+        g_autoptr(Target) target =
+            check->database_outage ? NULL : check_table(check, pipeline, problems);
         if (pipeline->topic && !check->kafka_outage)
-            check_topic(check, pipeline, error ? NULL : target);
+            check_topic(check, pipeline, can_read_positions ? target : NULL, problems);
+        settings_locate_all(pipeline, problems, check->mistakes);
     }
 }
 
@@ -165,9 +157,9 @@ int command_check(const Arguments *arguments, const Settings *unread G_GNUC_UNUS
 
     if (arguments->json)
         print_json(findings);
-    for (guint i = 0; !arguments->json && i < findings->len; i++)
-        log_line(LOG_ERR, "%s", (const char *)findings->pdata[i]);
-    if (!arguments->json && settings && findings->len == 0)
+    else if (!settings || findings->len)
+        log_lines(LOG_ERR, findings);
+    else
         output_print_line("%s: ok, %u pipeline(s)%s", settings->file, settings->pipelines->len,
                           arguments->offline ? "; not checked against the servers" : "");
     return status;

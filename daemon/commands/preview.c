@@ -138,9 +138,8 @@ int command_preview(const Arguments *arguments, const Settings *settings)
     if (!pipeline->topic)
         return command_misused("pipeline %s has no topic, and so no events", pipeline->name);
     g_autoptr(Db) db = db_new(&settings->database, "coalesced preview", NULL);
-    g_autoptr(GPtrArray) problems = problems_new();
     g_autoptr(GError) error = NULL;
-    g_autoptr(Target) target = target_load(db, pipeline, problems, &error);
+    g_autoptr(Target) target = target_load(db, pipeline, NULL, &error);
     if (!target)
         return command_failed(error);
 

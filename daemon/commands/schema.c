@@ -24,9 +24,8 @@ int command_schema(const Arguments *arguments, const Settings *settings)
         const PipelineSettings *pipeline = settings->pipelines->pdata[i];
         if (pipeline->spec.strategy != STRATEGY_DELTA)
             continue;
-        g_autoptr(GPtrArray) problems = problems_new();
         g_autoptr(GError) error = NULL;
-        Target *target = target_load(db, pipeline, problems, &error);
+        Target *target = target_load(db, pipeline, NULL, &error);
         if (!target) {
             if (error->code == FAULT_OUTAGE)
                 g_prefix_error(&error, "a delta table is made from the catalog; "

@@ -3,8 +3,7 @@
 #include "daemon/postgres/delta.h"
 #include "daemon/postgres/rows.h"
 #include "daemon/postgres/schema.h"
-
-#include <string.h>
+#include "daemon/postgres/verdict.h"
 
 /* Takes the outcome of queued SQL that the user wrote. Returns false only for an outage. */
 static bool judge_sql(Db *db, const char *setting, GPtrArray *problems, GError **error)
@@ -12,9 +11,7 @@ static bool judge_sql(Db *db, const char *setting, GPtrArray *problems, GError *
     g_autoptr(GError) failure = NULL;
     if (db_sync(db, &failure))
         return true;
-    const char *sqlstate = PQresultErrorField(db_failure(db), PG_DIAG_SQLSTATE);
-    if (!sqlstate || !strchr("234", *sqlstate) || g_str_equal(sqlstate, "42501") ||
-        g_str_has_prefix(sqlstate, "40")) {
+    if (!verdict_is_bad_sql(db)) {
         g_propagate_error(error, g_steal_pointer(&failure));
         return false;
     }
@@ -101,6 +98,9 @@ static bool make_plans(Db *db, Target *target, GPtrArray *problems, GError **err
 
 Target *target_load(Db *db, const PipelineSettings *pipeline, GPtrArray *problems, GError **error)
 {
+    g_autoptr(GPtrArray) unheard = problems_new();
+    if (!problems)
+        problems = unheard;
     g_autoptr(Target) target = g_new0(Target, 1);
     target->pipeline = pipeline;
     db_begin(db);
@@ -126,8 +126,7 @@ Target *target_open(Db *db, const PipelineSettings *pipeline, GPtrArray *problem
 {
     if (!schema_ensure(db, &pipeline->settings->database, error))
         return NULL;
-    g_autoptr(GPtrArray) unheard = problems_new();
-    g_autoptr(Target) target = target_load(db, pipeline, problems ? problems : unheard, error);
+    g_autoptr(Target) target = target_load(db, pipeline, problems, error);
     if (target && target->fold_plan && !delta_ensure(db, target, error))
         return NULL;
     return g_steal_pointer(&target);

@@ -8,7 +8,7 @@
 typedef struct {
     const PipelineSettings *pipeline;
     Catalog *catalog;
-    Plan *plan;
+    Plan *plan; /* NULL for a refresh on a timer */
     /* Only with strategy delta. The names are as in SQL. */
     Plan *fold_plan;
     char *delta_table;
@@ -16,11 +16,11 @@ typedef struct {
     GPtrArray *view_columns; /* of const PlanColumn: the merged ones, in the view's order */
 } Target;
 
-/* Changes nothing. Adds each mistake in the settings to `problems`, and if any is fatal, fails
- * with a FAULT_MISMATCH that lists those. */
+/* Changes nothing. Adds each mistake in the settings to `problems`, which starts empty or is NULL.
+ * If any is fatal, fails with a FAULT_MISMATCH that lists those. */
 Target *target_load(Db *db, const PipelineSettings *pipeline, GPtrArray *problems, GError **error);
 
-/* Also creates the daemon's tables and the pipeline's delta table. `problems` may be NULL. */
+/* Also creates the daemon's tables and the pipeline's delta table. */
 Target *target_open(Db *db, const PipelineSettings *pipeline, GPtrArray *problems, GError **error);
 
 void target_free(Target *target);

@@ -38,6 +38,19 @@ static const char *field(const Db *db, int code)
     return text ? text : "";
 }
 
+bool verdict_is_denial(const Db *db)
+{
+    return g_str_equal(field(db, PG_DIAG_SQLSTATE), "42501");
+}
+
+/* Classes 20 to 4Z are about statements and their values, except 40, which is a conflict. */
+bool verdict_is_bad_sql(const Db *db)
+{
+    const char *sqlstate = field(db, PG_DIAG_SQLSTATE);
+    return *sqlstate >= '2' && *sqlstate <= '4' && !g_str_has_prefix(sqlstate, "40") &&
+           !verdict_is_denial(db);
+}
+
 /* Someone else inserted the row, or the dedupe id, that we found missing. */
 static bool lost_a_race(const Db *db, const Target *target)
 {

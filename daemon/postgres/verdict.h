@@ -4,6 +4,13 @@
 #include "daemon/postgres/target.h"
 #include "lib/write/store.h"
 
-/* Judges the connection's last failure, and sets `refusal` from it and from `error`. */
+/* Each of these is about the connection's last failure. */
+
+bool verdict_is_denial(const Db *db);
+
+/* Whether the statement itself is wrong, as SQL that a user wrote may be. */
+bool verdict_is_bad_sql(const Db *db);
+
+/* What it means for a write. Sets `refusal` from it and from `error`. */
 StoreResult verdict_of_failure(const Db *db, const Target *target, const GError *error,
                                Refusal *refusal);

@@ -120,9 +120,8 @@ static void check_against_tables(const Supervisor *supervisor, const Settings *s
         const PipelineSettings *old = settings_find_pipeline(supervisor->settings, pipeline->name);
         if (old && settings_are_same(old, pipeline))
             continue;
-        g_autoptr(GPtrArray) problems = problems_new();
         g_autoptr(GError) error = NULL;
-        target_free(target_load(db, pipeline, problems, &error));
+        target_free(target_load(db, pipeline, NULL, &error));
         sd_notify(false, "WATCHDOG=1");
         if (error && error->code != FAULT_MISMATCH)
             return;
@@ -143,8 +142,7 @@ static void reload(Supervisor *supervisor)
         !move_metrics(supervisor, settings->metrics_listen, &error))
         g_ptr_array_add(mistakes, g_strdup(error->message));
 
-    for (guint i = 0; i < mistakes->len; i++)
-        log_line(LOG_ERR, "%s", (const char *)mistakes->pdata[i]);
+    log_lines(LOG_ERR, mistakes);
     if (settings && mistakes->len == 0) {
         adopt(supervisor, settings);
         log_line(LOG_INFO, "reloaded %s", settings->file);

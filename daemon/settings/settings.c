@@ -65,6 +65,13 @@ char *settings_locate(const PipelineSettings *pipeline, const Problem *problem)
                            pipeline->name ? pipeline->name : "", setting, problem->message);
 }
 
+void settings_locate_all(const PipelineSettings *pipeline, const GPtrArray *problems,
+                         GPtrArray *lines)
+{
+    for (guint i = 0; i < problems->len; i++)
+        g_ptr_array_add(lines, settings_locate(pipeline, problems->pdata[i]));
+}
+
 static const config_setting_t *find_section(const config_t *config, const char *name)
 {
     const config_setting_t *root = config_root_setting(config);
@@ -112,8 +119,7 @@ static void read_pipelines(Settings *settings, const config_t *config, GPtrArray
             validate_pipeline(pipeline, problems);
         else
             problems_add(problems, "pipelines", "each item must be a group: { name = ...; }");
-        for (guint j = 0; j < problems->len; j++)
-            g_ptr_array_add(mistakes, settings_locate(pipeline, problems->pdata[j]));
+        settings_locate_all(pipeline, problems, mistakes);
     }
 }
 

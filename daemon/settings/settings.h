@@ -113,6 +113,10 @@ bool settings_are_same(const PipelineSettings *left, const PipelineSettings *rig
 /* "file:line: pipeline "name": setting: message" */
 char *settings_locate(const PipelineSettings *pipeline, const Problem *problem);
 
+/* Adds that line to `lines` for each of the problems. */
+void settings_locate_all(const PipelineSettings *pipeline, const GPtrArray *problems,
+                         GPtrArray *lines);
+
 /* Appends the reference of all settings, as Markdown or as scdoc for the manual page. */
 void settings_write_reference(GString *out, bool as_manual);
 
