@@ -40,8 +40,7 @@ static bool check_own_tables(Inspection *check, const Settings *settings, GError
     if (!may)
         g_ptr_array_add(check->mistakes,
                         g_strdup_printf("%s: the role lacks the privilege to create the daemon's "
-                                        "tables in schema %s; an administrator can run what "
-                                        "`coalesced schema --role ROLE` prints",
+                                        "tables in schema %s; " ADMINISTRATOR_HINT,
                                         settings->file, schema));
     return true;
 }
@@ -58,8 +57,7 @@ static bool check_privileges(Inspection *check, const Target *target, GPtrArray 
         return false;
     if (!may)
         problems_add(problems, "delta",
-                     "the role lacks the privilege to create %s; an administrator can run what "
-                     "`coalesced schema --role ROLE` prints",
+                     "the role lacks the privilege to create %s; " ADMINISTRATOR_HINT,
                      target->delta_table);
     return true;
 }

@@ -33,9 +33,9 @@ int command_schema(const Arguments *arguments, const Settings *settings)
             return command_failed(error);
         }
         g_ptr_array_add(targets, target);
-        g_auto(GStrv) ddl = delta_ddl(target);
-        for (GStrv statement = ddl; *statement; statement++)
-            g_string_append_printf(script, "\n%s;\n", *statement);
+        g_autoptr(GPtrArray) ddl = delta_ddl(target);
+        for (guint j = 0; j < ddl->len; j++)
+            g_string_append_printf(script, "\n%s;\n", (const char *)ddl->pdata[j]);
     }
 
     if (arguments->role)

@@ -1,6 +1,7 @@
 #include "daemon/postgres/delta.h"
 
 #include "daemon/postgres/rows.h"
+#include "daemon/postgres/schema.h"
 
 #define VIEW_MARK "Rows plus their deltas; kept by coalesced. "
 
@@ -12,7 +13,7 @@ static const char *delta_type(const PlanColumn *column)
     return rule_sums(column->rule) ? wide[column->type->kind] : column->type->display;
 }
 
-/* The row's columns are the full name, and whether something else than ours has it. */
+/* Gives one row: the relation's full name, and whether one that we did not make has that name. */
 static PGresult *resolve(Db *db, const Target *target, const char *given, const char *suffix,
                          GError **error)
 {
@@ -41,15 +42,13 @@ static bool order_view_columns(Db *db, Target *target, GError **error)
         target->delta_view, NULL);
     const Plan *plan = target->fold_plan;
     GPtrArray *columns = target->view_columns = g_ptr_array_new();
-    for (int row = 0; row <= PQntuples(shown); row++) {
-        bool takes_the_rest = row == PQntuples(shown);
-        for (size_t i = plan->key_count; i < plan->column_count; i++) {
-            PlanColumn *column = &plan->columns[i];
-            if (takes_the_rest ? !g_ptr_array_find(columns, column, NULL)
-                               : g_str_equal(column->column->name, db_text(shown, row, 0)))
-                g_ptr_array_add(columns, column);
-        }
-    }
+    for (int row = 0; row < PQntuples(shown); row++)
+        for (size_t i = plan->key_count; i < plan->column_count; i++)
+            if (g_str_equal(plan->columns[i].column->name, db_text(shown, row, 0)))
+                g_ptr_array_add(columns, &plan->columns[i]);
+    for (size_t i = plan->key_count; i < plan->column_count; i++)
+        if (!g_ptr_array_find(columns, &plan->columns[i], NULL))
+            g_ptr_array_add(columns, &plan->columns[i]);
     return shown != NULL;
 }
 
@@ -127,55 +126,50 @@ static char *view_comment(const Target *target)
     return g_strdup_printf(VIEW_MARK "%.16s", digest);
 }
 
-static void add_table_ddl(GStrvBuilder *ddl, const Target *target)
+static void add_table_ddl(GPtrArray *ddl, const Target *target)
 {
     const Plan *plan = target->fold_plan;
-    g_autoptr(GString) create = g_string_new(NULL);
+    g_autoptr(GString) columns = g_string_new(NULL);
     g_autoptr(GString) key = g_string_new(NULL);
     g_autoptr(GString) alter = g_string_new(NULL);
-    g_string_printf(create, "CREATE TABLE IF NOT EXISTS %s (\n", target->delta_table);
     for (size_t i = 0; i < plan->column_count; i++) {
         g_autofree char *name = sql_identifier(plan->columns[i].column->name);
         const char *type = delta_type(&plan->columns[i]);
-        g_string_append_printf(create, "    %s %s,\n", name, type);
+        g_string_append_printf(columns, "    %s %s,\n", name, type);
         if (i < plan->key_count)
             g_string_append_printf(key, "%s, ", name);
         else
             g_string_append_printf(alter, "%s\n    ADD IF NOT EXISTS %s %s", alter->len ? "," : "",
                                    name, type);
     }
-    g_string_append_printf(create,
-                           "    delta_id bigint GENERATED ALWAYS AS IDENTITY,\n"
-                           "    delta_at timestamptz NOT NULL DEFAULT now(),\n"
-                           "    PRIMARY KEY (%sdelta_id)\n)",
-                           key->str);
-    g_strv_builder_add(ddl, create->str);
-    g_autofree char *extend = g_strconcat("ALTER TABLE ", target->delta_table, alter->str, NULL);
+    g_ptr_array_add(ddl, g_strdup_printf("CREATE TABLE IF NOT EXISTS %s (\n%s"
+                                         "    delta_id bigint GENERATED ALWAYS AS IDENTITY,\n"
+                                         "    delta_at timestamptz NOT NULL DEFAULT now(),\n"
+                                         "    PRIMARY KEY (%sdelta_id)\n)",
+                                         target->delta_table, columns->str, key->str));
     if (alter->len)
-        g_strv_builder_add(ddl, extend);
+        g_ptr_array_add(ddl, g_strconcat("ALTER TABLE ", target->delta_table, alter->str, NULL));
 }
 
-GStrv delta_ddl(const Target *target)
+GPtrArray *delta_ddl(const Target *target)
 {
-    g_autoptr(GStrvBuilder) ddl = g_strv_builder_new();
+    GPtrArray *ddl = g_ptr_array_new_with_free_func(g_free);
     const char *view = target->delta_view;
 
     /* Changes nothing, but locks the view before the table, as its readers do. */
-    g_autofree char *lock = g_strdup_printf("ALTER VIEW IF EXISTS %s RESET (check_option)", view);
-    g_strv_builder_add(ddl, lock);
+    g_ptr_array_add(ddl, g_strdup_printf("ALTER VIEW IF EXISTS %s RESET (check_option)", view));
     add_table_ddl(ddl, target);
 
     /* Replacing keeps the view's grants and dependants, but cannot remove columns. */
     g_autofree char *query = view_query(target);
-    g_autofree char *replace = g_strdup_printf(
-        "DO $coalesced$ BEGIN\nCREATE OR REPLACE VIEW %s AS\n%s;\n"
-        "EXCEPTION WHEN invalid_table_definition THEN\nDROP VIEW %s;\nCREATE VIEW %s AS\n%s;\n"
-        "END $coalesced$",
-        view, query, view, view, query);
+    g_ptr_array_add(ddl, g_strdup_printf("DO $coalesced$ BEGIN\nCREATE OR REPLACE VIEW %s AS\n%s;\n"
+                                         "EXCEPTION WHEN invalid_table_definition THEN\n"
+                                         "DROP VIEW %s;\nCREATE VIEW %s AS\n%s;\n"
+                                         "END $coalesced$",
+                                         view, query, view, view, query));
     g_autofree char *comment = view_comment(target);
-    g_autofree char *mark = g_strdup_printf("COMMENT ON VIEW %s IS '%s'", view, comment);
-    g_strv_builder_add_many(ddl, replace, mark, NULL);
-    return g_strv_builder_end(ddl);
+    g_ptr_array_add(ddl, g_strdup_printf("COMMENT ON VIEW %s IS '%s'", view, comment));
+    return ddl;
 }
 
 bool delta_is_current(Db *db, const Target *target, bool *is_current, GError **error)
@@ -191,19 +185,11 @@ bool delta_is_current(Db *db, const Target *target, bool *is_current, GError **e
 bool delta_ensure(Db *db, const Target *target, GError **error)
 {
     bool is_current = false;
-    db_begin(db);
-    db_lock_name(db, "");
+    schema_begin_ddl(db);
     if (!delta_is_current(db, target, &is_current, error))
         return false;
-    g_auto(GStrv) ddl = is_current ? NULL : delta_ddl(target);
-    for (GStrv statement = ddl; statement && *statement; statement++)
-        db_send(db, *statement, NULL);
-    if (db_commit(db, error))
-        return true;
-    if (db_failure(db))
-        g_prefix_error(error,
-                       "cannot set up %s; an administrator can run what "
-                       "`coalesced schema --role ROLE` prints: ",
-                       target->delta_table);
-    return false;
+    g_autoptr(GPtrArray) ddl = delta_ddl(target);
+    for (guint i = 0; !is_current && i < ddl->len; i++)
+        db_send(db, ddl->pdata[i], NULL);
+    return schema_commit_ddl(db, target->delta_table, error);
 }

@@ -12,7 +12,7 @@ bool delta_resolve_names(Db *db, Target *target, GPtrArray *problems, GError **e
 bool delta_is_current(Db *db, const Target *target, bool *is_current, GError **error);
 
 /* The statements that make them so. The caller frees the list. */
-GStrv delta_ddl(const Target *target);
+GPtrArray *delta_ddl(const Target *target);
 
 /* Runs those if need be, in a transaction of its own. */
 bool delta_ensure(Db *db, const Target *target, GError **error);

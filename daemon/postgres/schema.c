@@ -142,12 +142,26 @@ bool schema_read_format(Db *db, const DatabaseSettings *settings, int *format, G
     return look(db, settings, &has_schema, format, error);
 }
 
+void schema_begin_ddl(Db *db)
+{
+    db_begin(db);
+    db_lock_name(db, ""); /* which is no pipeline's name */
+}
+
+bool schema_commit_ddl(Db *db, const char *what, GError **error)
+{
+    if (db_commit(db, error))
+        return true;
+    if (db_failure(db))
+        g_prefix_error(error, "cannot set up %s; " ADMINISTRATOR_HINT ": ", what);
+    return false;
+}
+
 bool schema_ensure(Db *db, const DatabaseSettings *settings, GError **error)
 {
     bool has_schema = false;
     int format = 0;
-    db_begin(db);
-    db_lock_name(db, "");
+    schema_begin_ddl(db);
     if (!look(db, settings, &has_schema, &format, error))
         return false;
 
@@ -157,12 +171,7 @@ bool schema_ensure(Db *db, const DatabaseSettings *settings, GError **error)
     for (size_t i = 0; i < G_N_ELEMENTS(steps); i++)
         if (steps[i].format > format)
             db_send(db, steps[i].sql, NULL);
-    if (db_commit(db, error))
-        return true;
-    if (db_failure(db))
-        g_prefix_error(error, "cannot set up the daemon's tables; an administrator can run what "
-                              "`coalesced schema --role ROLE` prints: ");
-    return false;
+    return schema_commit_ddl(db, "the daemon's tables", error);
 }
 
 void schema_write_ddl(GString *out, const DatabaseSettings *settings)

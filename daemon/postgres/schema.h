@@ -3,6 +3,8 @@
 
 #include "daemon/postgres/db.h"
 
+#define ADMINISTRATOR_HINT "an administrator can run what `coalesced schema --role ROLE` prints"
+
 enum {
     SCHEMA_FORMAT = 1
 };
@@ -16,3 +18,8 @@ bool schema_ensure(Db *db, const DatabaseSettings *settings, GError **error);
 
 /* Appends the statements that do the same from any earlier format. */
 void schema_write_ddl(GString *out, const DatabaseSettings *settings);
+
+/* A transaction for DDL of ours, of which one runs at a time among all instances. If the server
+ * refuses it, the error names `what` and the remedy. */
+void schema_begin_ddl(Db *db);
+bool schema_commit_ddl(Db *db, const char *what, GError **error);
