@@ -2,22 +2,21 @@
 
 #define ALL_FOUR "SELECT, INSERT, UPDATE, DELETE"
 
-/* Of the relations in $1, which are as in SQL: the sequences that their defaults draw on. */
-#define SEQUENCES_OF(relations)                                             \
+/* The sequences that a table's defaults draw on. The table's oid must follow. */
+#define SEQUENCES_OF                                                        \
     "SELECT DISTINCT refobjid::regclass FROM pg_attrdef d "                 \
     "JOIN pg_depend ON classid = 'pg_attrdef'::regclass AND objid = d.oid " \
-    "JOIN pg_sequence ON seqrelid = refobjid WHERE adrelid = " relations
+    "JOIN pg_sequence ON seqrelid = refobjid WHERE adrelid = "
 
 typedef struct {
-    const char *privileges;
-    const char *object; /* as in SQL */
-    bool is_sequence;
-    const char *setting; /* that is to blame; NULL for one of our own tables */
+    const char *privileges; /* "USAGE" for a sequence; any others are on a table */
+    const char *object;     /* as in SQL */
+    const char *setting;    /* that is to blame; NULL for one of our own tables */
 } Grant;
 
 static void need(GArray *grants, const char *privileges, const char *object, const char *setting)
 {
-    g_array_append_vals(grants, &(Grant){privileges, object, false, setting}, 1);
+    g_array_append_vals(grants, &(Grant){privileges, object, setting}, 1);
 }
 
 static bool inserts_rows(const PipelineSettings *pipeline)
@@ -51,11 +50,11 @@ static GArray *list_grants(const PipelineSettings *pipeline, const char *delta_t
     if (pipeline->ids.table)
         need(grants, "SELECT, UPDATE", pipeline->ids.table, "ids.table");
     if (pipeline->ids.sequence)
-        g_array_append_vals(grants, &(Grant){"USAGE", pipeline->ids.sequence, true, "ids.sequence"},
-                            1);
+        need(grants, "USAGE", pipeline->ids.sequence, "ids.sequence");
     return grants;
 }
 
+/* Takes over `text`. */
 static void add_once(GPtrArray *list, char *text)
 {
     if (g_ptr_array_find_with_equal_func(list, text, g_str_equal, NULL))
@@ -91,11 +90,11 @@ static void write_lookups(GString *out, GPtrArray *all, GPtrArray *inserted, con
         "    FOR object IN SELECT DISTINCT relnamespace::regnamespace FROM pg_class\n"
         "        WHERE oid = %s\n"
         "    LOOP EXECUTE format('GRANT USAGE ON SCHEMA %%s TO %%I', object, %s); END LOOP;\n"
-        "    FOR object IN " SEQUENCES_OF("%s") "\n"
-                                                "    LOOP EXECUTE format('GRANT USAGE ON SEQUENCE "
-                                                "%%s TO %%I', object, %s); END LOOP;\n"
-                                                "END\n",
+        "    FOR object IN " SEQUENCES_OF "%s\n"
+        "    LOOP EXECUTE format('GRANT USAGE ON SEQUENCE %%s TO %%I', object, %s); END LOOP;\n"
+        "END\n",
         used, name, filled, name);
+    /* A quote made from the text cannot be ended by a name in it. */
     g_autofree char *tag = g_compute_checksum_for_string(G_CHECKSUM_SHA256, body, -1);
     g_string_append_printf(out, "DO $g%.6s$%s$g%.6s$;\n", tag, body, tag);
 }
@@ -113,9 +112,9 @@ void grants_write(GString *out, const Settings *settings, const GPtrArray *targe
         g_autoptr(GArray) grants = list_grants(pipeline, find_delta_table(targets, pipeline));
         for (guint j = 0; j < grants->len; j++) {
             const Grant *grant = &g_array_index(grants, Grant, j);
-            add_once(lines, g_strdup_printf("GRANT %s ON %s%s TO %s;", grant->privileges,
-                                            grant->is_sequence ? "SEQUENCE " : "", grant->object,
-                                            grantee));
+            const char *kind = g_str_equal(grant->privileges, "USAGE") ? "SEQUENCE " : "";
+            add_once(lines, g_strdup_printf("GRANT %s ON %s%s TO %s;", grant->privileges, kind,
+                                            grant->object, grantee));
             if (grant->setting)
                 add_once(all, sql_literal(grant->object));
         }
@@ -162,13 +161,12 @@ bool grants_check(Db *db, const Target *target, GPtrArray *problems, GError **er
     const PipelineSettings *pipeline = target->pipeline;
     g_autoptr(GArray) grants = list_grants(pipeline, target->delta_table);
     g_autoptr(PGresult) sequences =
-        db_query(db, error, SEQUENCES_OF("$1::regclass AND $2"), pipeline->table,
+        db_query(db, error, SEQUENCES_OF "$1::regclass AND $2", pipeline->table,
                  inserts_rows(pipeline) ? "true" : "false", NULL);
     if (!sequences)
         return false;
     for (int row = 0; row < PQntuples(sequences); row++)
-        g_array_append_vals(grants, &(Grant){"USAGE", db_text(sequences, row, 0), true, "table"},
-                            1);
+        need(grants, "USAGE", db_text(sequences, row, 0), "table");
     for (guint i = 0; i < grants->len; i++)
         if (!check_grant(db, target, &g_array_index(grants, Grant, i), problems, error))
             return false;
