@@ -24,6 +24,11 @@ typedef enum {
     KIND_SECTION,  /* read by settings_load() itself */
 } SettingKind;
 
+static inline bool kind_is_string(SettingKind kind)
+{
+    return kind <= KIND_CONSTANT;
+}
+
 typedef struct {
     const char *path; /* "a.b" is `b` in group `a` */
     SettingKind kind;
@@ -62,13 +67,18 @@ typedef struct {
 void scope_set_defaults(const Scope *scope, void *target);
 void scope_read(const Reading *reading, const config_setting_t *group);
 void scope_clear(const Scope *scope, void *target);
+
+/* Appends a text that is the same only for the same values. */
 void scope_dump(const Scope *scope, const void *target, GString *out);
 
 /* values.c: sets the member at `out`, or returns what is wrong. Not for fields or sections. */
 char *setting_parse(const Setting *setting, const config_setting_t *written, void *out);
 char *setting_parse_text(const Setting *setting, const char *text, void *out);
 
-/* source.c: reads and parses the file. */
+/* The words that may be chosen, with `separator` between them. */
+char *setting_join_choices(const Setting *setting, const char *separator);
+
+/* source.c: reads and parses the file, or adds a mistake. */
 bool source_load(config_t *config, const char *file, GPtrArray *mistakes);
 
 /* validate.c: what no setting shows alone. These also fill in defaults that depend on others. */

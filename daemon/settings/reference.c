@@ -14,8 +14,7 @@ static char *describe(const Setting *setting)
 {
     if (!setting->choices)
         return g_strdup(setting->help);
-    g_autofree char *choices =
-        g_strjoinv("\"`, `\"", (GStrv)setting->choices + !*setting->choices[0]);
+    g_autofree char *choices = setting_join_choices(setting, "\"`, `\"");
     return g_strdup_printf("%s One of `\"%s\"`.", setting->help, choices);
 }
 

@@ -25,12 +25,12 @@ static void G_GNUC_PRINTF(3, 4)
 
 void scope_set_defaults(const Scope *scope, void *target)
 {
-    for (const Setting *setting = scope->settings; setting < scope->settings + scope->count;
-         setting++) {
+    for (size_t i = 0; i < scope->count; i++) {
+        const Setting *setting = &scope->settings[i];
+        if (!setting->fallback)
+            continue;
         g_autofree char *mistake =
-            setting->fallback
-                ? setting_parse_text(setting, setting->fallback, member(setting, target))
-                : NULL;
+            setting_parse_text(setting, setting->fallback, member(setting, target));
         g_assert(!mistake);
     }
 }
@@ -177,7 +177,7 @@ void scope_clear(const Scope *scope, void *target)
     for (size_t i = 0; i < scope->count; i++) {
         const Setting *setting = &scope->settings[i];
         void *out = member(setting, target);
-        if (setting->kind < KIND_TEXTS)
+        if (kind_is_string(setting->kind))
             g_clear_pointer((char **)out, g_free);
         else if (setting->kind == KIND_TEXTS)
             g_clear_pointer((GStrv *)out, g_strfreev);
@@ -194,17 +194,19 @@ static void dump_text(GString *out, const char *text)
 
 static void dump_setting(const Setting *setting, const void *value, GString *out)
 {
-    if (setting->kind < KIND_TEXTS) {
+    SettingKind kind = setting->kind;
+    if (kind_is_string(kind)) {
         dump_text(out, *(char *const *)value);
-    } else if (setting->kind == KIND_TEXTS) {
+    } else if (kind == KIND_TEXTS) {
         for (GStrv text = *(const GStrv *)value; text && *text; text++)
             dump_text(out, *text);
-    } else if (setting->kind <= KIND_SIZE) {
+    } else if (kind == KIND_DURATION || kind == KIND_LIMIT || kind == KIND_SIZE) {
         g_string_append_printf(out, "%" PRId64, *(const int64_t *)value);
-    } else if (setting->kind <= KIND_FLAG) {
-        g_string_append_printf(
-            out, "%d", setting->kind == KIND_FLAG ? *(const bool *)value : *(const int *)value);
-    } else if (setting->kind == KIND_FIELDS) {
+    } else if (kind == KIND_COUNT || kind == KIND_CHOICE) {
+        g_string_append_printf(out, "%d", *(const int *)value);
+    } else if (kind == KIND_FLAG) {
+        g_string_append_printf(out, "%d", *(const bool *)value);
+    } else if (kind == KIND_FIELDS) {
         const GPtrArray *fields = *(GPtrArray *const *)value;
         for (guint i = 0; fields && i < fields->len; i++)
             scope_dump(&field_scope, fields->pdata[i], out);

@@ -175,6 +175,8 @@ size_t settings_worker_memory(const Settings *settings)
     return (size_t)settings->memory_bytes / MAX(workers, 1);
 }
 
+/* All that a pipeline runs on: not the metrics, only its share of the memory, and the passwords
+ * themselves instead of the names of their files. */
 static char *dump(const PipelineSettings *pipeline)
 {
     const Settings *settings = pipeline->settings;

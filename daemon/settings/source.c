@@ -10,8 +10,9 @@
 enum {
     LONGEST_FILE_BYTES = 4 << 20,
     DEEPEST_NESTING = 16,
-    WORD_DIGITS = 18,
-    INT_DIGITS = 9,
+    /* As many as are sure to fit. */
+    INT64_DIGITS = 18,
+    INT32_DIGITS = 9,
 };
 
 typedef struct {
@@ -42,6 +43,7 @@ static const char *scan_string(Scan *scan)
     return NULL;
 }
 
+/* Or else one character. An integer loses its leading zeros, and a long one gains an L. */
 static const char *scan_word(Scan *scan)
 {
     size_t length = strspn(scan->at, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "._-+*");
@@ -52,10 +54,10 @@ static const char *scan_word(Scan *scan)
         copy_up_to(scan, sign_end);
         while (*scan->at == '0' && scan->at + 1 < end)
             scan->at++;
-        if (end - scan->at > WORD_DIGITS)
+        if (end - scan->at > INT64_DIGITS)
             return "this number is too large; write it as a string";
     }
-    bool is_long = is_integer && end - scan->at > INT_DIGITS;
+    bool is_long = is_integer && end - scan->at > INT32_DIGITS;
     copy_up_to(scan, MAX(end, scan->at + 1));
     if (is_long)
         g_string_append_c(scan->out, 'L');

@@ -11,7 +11,7 @@
 #define LONGEST_AMOUNT 1e17 /* far enough from overflow to add to a clock */
 
 typedef struct {
-    const char *names;
+    const char *names; /* with spaces between; messages use the first */
     int64_t size;
 } Unit;
 
@@ -86,6 +86,12 @@ static char *parse_quantity(const Setting *setting, const char *text, int64_t *o
                            text, setting->kind == KIND_LIMIT ? ", or \"never\"" : "");
 }
 
+char *setting_join_choices(const Setting *setting, const char *separator)
+{
+    GStrv choices = (GStrv)setting->choices;
+    return g_strjoinv(separator, *choices[0] ? choices : choices + 1);
+}
+
 static char *parse_choice(const Setting *setting, const char *text, int *out)
 {
     g_assert(setting->choices[0]);
@@ -95,8 +101,7 @@ static char *parse_choice(const Setting *setting, const char *text, int *out)
             return NULL;
         }
     }
-    g_autofree char *choices =
-        g_strjoinv("\", \"", (GStrv)setting->choices + !*setting->choices[0]);
+    g_autofree char *choices = setting_join_choices(setting, "\", \"");
     return g_strdup_printf("\"%s\" is not one of \"%s\"", text, choices);
 }
 
@@ -213,7 +218,7 @@ char *setting_parse(const Setting *setting, const config_setting_t *written, voi
         return config_setting_get_bool(written) ? g_strdup("must name a column, or be false")
                                                 : NULL;
     }
-    if (type != CONFIG_TYPE_STRING && setting->kind < KIND_DURATION)
+    if (type != CONFIG_TYPE_STRING && kind_is_string(setting->kind))
         return g_strdup("must be a string in double quotes");
     return setting_parse_text(setting, text, out);
 }
