@@ -6,8 +6,7 @@
 
 typedef struct Metrics Metrics;
 
-/* Returns a Report for each pipeline, as from reports_new(). It is called from the server's thread.
- */
+/* Returns each pipeline's Report, as from reports_new(). The server's thread calls it. */
 typedef GArray *(*ReportSource)(void *context);
 
 bool metrics_is_valid_address(const char *address);

@@ -23,12 +23,18 @@ void text_append_printable(GString *out, const char *text, size_t length, size_t
         g_string_append(out, "...");
 }
 
+char *text_printable(const char *text, size_t length, size_t limit)
+{
+    GString *printable = g_string_new(NULL);
+    text_append_printable(printable, text, length, limit);
+    return g_string_free(printable, false);
+}
+
 Excerpt text_excerpt(const char *text, size_t length)
 {
-    g_autoptr(GString) printable = g_string_new(NULL);
-    text_append_printable(printable, text, length, EXCERPT_CHARACTERS);
+    g_autofree char *printable = text_printable(text, length, EXCERPT_CHARACTERS);
     Excerpt excerpt;
-    g_strlcpy(excerpt.text, printable->str, sizeof excerpt.text);
+    g_strlcpy(excerpt.text, printable, sizeof excerpt.text);
     return excerpt;
 }
 

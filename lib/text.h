@@ -9,6 +9,9 @@
  * line in a log or terminal. Past `limit` characters it ends in "...". */
 void text_append_printable(GString *out, const char *text, size_t length, size_t limit);
 
+/* The same as a new string. */
+char *text_printable(const char *text, size_t length, size_t limit);
+
 /* The start of a value, fit to be shown. Lives until the end of the full expression. */
 typedef struct {
     char text[256];

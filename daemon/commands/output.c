@@ -63,9 +63,7 @@ static char *make_cell(Node *value, size_t limit)
         return g_strdup_printf("%" PRId64, yyjson_mut_get_sint(value));
     const char *text =
         yyjson_mut_is_raw(value) ? yyjson_mut_get_raw(value) : yyjson_mut_get_str(value);
-    GString *cell = g_string_new(NULL);
-    text_append_printable(cell, text, yyjson_mut_get_len(value), limit);
-    return g_string_free(cell, false);
+    return text_printable(text, yyjson_mut_get_len(value), limit);
 }
 
 char *output_cell(Node *object, const char *name)
@@ -104,7 +102,6 @@ void output_print_line(const char *format, ...)
     va_start(arguments, format);
     g_autofree char *text = g_strdup_vprintf(format, arguments);
     va_end(arguments);
-    g_autoptr(GString) line = g_string_new(NULL);
-    text_append_printable(line, text, strlen(text), LONGEST_LINE);
-    puts(line->str);
+    g_autofree char *line = text_printable(text, strlen(text), LONGEST_LINE);
+    puts(line);
 }

@@ -21,7 +21,8 @@ typedef struct {
 } Part;
 
 typedef struct {
-    int64_t position; /* plus one, so that zero is "not ours" */
+    bool is_ours;
+    int64_t position;
     int64_t end;
 } Span;
 
@@ -89,6 +90,7 @@ static const Part *worst_part(const Board *board)
     return worst;
 }
 
+/* Either time may be -1, for none. */
 static int64_t earlier(int64_t left_ms, int64_t right_ms)
 {
     return left_ms < 0 || right_ms < 0 ? MAX(left_ms, right_ms) : MIN(left_ms, right_ms);
@@ -113,11 +115,8 @@ void board_set_state(Board *board, size_t part, State state, const char *cause)
     if (changed->state != STATE_STOPPED && (state != changed->state || cause)) {
         State before = worst_part(board)->state;
         g_autofree char *cause_before = g_strdup(worst_part(board)->cause);
-        GString *printable = g_string_new(NULL);
-        text_append_printable(printable, cause ? cause : "", cause ? strlen(cause) : 0,
-                              LONGEST_CAUSE);
         g_free(changed->cause);
-        changed->cause = g_string_free(printable, !cause);
+        changed->cause = cause ? text_printable(cause, strlen(cause), LONGEST_CAUSE) : NULL;
         changed->state = state;
         if (before < STATE_WAITING)
             board->stalled_since_ms = g_get_real_time() / 1000;
@@ -170,7 +169,9 @@ static Span *span_of(Board *board, int32_t partition)
 void board_set_position(Board *board, int32_t partition, int64_t offset)
 {
     pthread_mutex_lock(&board->mutex);
-    span_of(board, partition)->position = offset + 1;
+    Span *span = span_of(board, partition);
+    span->is_ours = offset >= 0;
+    span->position = offset;
     pthread_mutex_unlock(&board->mutex);
 }
 
@@ -212,9 +213,9 @@ Report board_read(Board *board)
     }
     for (guint i = 0; i < board->spans->len; i++) {
         const Span *span = &g_array_index(board->spans, Span, i);
-        report.partitions += span->position > 0;
-        if (span->position > 0)
-            report.lag += (uint64_t)MAX(span->end - (span->position - 1), 0);
+        report.partitions += span->is_ours;
+        if (span->is_ours)
+            report.lag += (uint64_t)MAX(span->end - span->position, 0);
     }
     /* In an outage nothing is queued, but what waits in Kafka goes on ageing. */
     if (report.state >= STATE_WAITING && report.lag)

@@ -47,6 +47,7 @@ typedef struct Board Board;
 Board *board_new(const char *name, size_t parts);
 void board_free(Board *board);
 
+/* A part that has stopped stays so. */
 void board_set_state(Board *board, size_t part, State state, const char *cause);
 void board_set_queue(Board *board, size_t part, QueueSize queue);
 
@@ -61,4 +62,5 @@ void board_set_ends(Board *board, const int64_t *ends, int32_t partitions);
 /* Logs the name of a field that feeds nothing, once. A NameListener whose context is the board. */
 void board_note_ignored_field(void *context, const char *name);
 
+/* Its strings are copies: put it into an array from reports_new(). */
 Report board_read(Board *board);

@@ -84,9 +84,8 @@ static bool expire(Jobs *jobs, int64_t *sleep_us, GError **error)
     if (now_us >= jobs->expiry_us) {
         if (!history_expire(jobs->db, settings, &has_more, error))
             return false;
-        jobs->expiry_us = now_us + (has_more ? 0
-                                             : CLAMP(settings->dedupe_within_us, G_TIME_SPAN_SECOND,
-                                                     LONGEST_SLEEP_US));
+        int64_t period_us = CLAMP(settings->dedupe_within_us, G_TIME_SPAN_SECOND, LONGEST_SLEEP_US);
+        jobs->expiry_us = has_more ? now_us : now_us + period_us;
     }
     *sleep_us = MIN(*sleep_us, jobs->expiry_us - now_us);
     return true;

@@ -88,6 +88,7 @@ static void adopt(Supervisor *supervisor, const Settings *settings)
     g_ptr_array_unref(supervisor->pipelines);
     supervisor->pipelines = next;
     pthread_mutex_unlock(&supervisor->mutex);
+    /* Only now are they out of reach of the metrics thread. */
     g_ptr_array_set_free_func(leaving, (GDestroyNotify)pipeline_free);
 
     g_clear_pointer(&supervisor->settings, settings_unref);
@@ -206,12 +207,10 @@ static int catch_signals(void)
 
 int supervise(const Settings *settings, bool drains)
 {
-    g_autoptr(GPtrArray) none = g_ptr_array_new();
     Supervisor supervisor = {
         .drains = drains,
         .signals = catch_signals(),
         .mutex = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP,
-        .pipelines = none,
     };
     g_autoptr(GError) error = NULL;
     /* An early request waits for the pipelines, or it would find none and call that healthy. */
@@ -222,7 +221,7 @@ int supervise(const Settings *settings, bool drains)
         return EXIT_FAILURE;
     }
     log_line(LOG_INFO, "coalesced " COALESCED_VERSION " starting from %s", settings->file);
-    g_ptr_array_ref(none);
+    supervisor.pipelines = g_ptr_array_new();
     adopt(&supervisor, settings);
     pthread_mutex_unlock(&supervisor.mutex);
     sd_notify(false, "READY=1");
