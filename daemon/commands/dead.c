@@ -19,8 +19,10 @@ static bool append_ids(GString *filter, GStrv lists)
     g_string_append(filter, " AND id IN (NULL");
     for (GStrv id = ids; *id; id++) {
         gint64 number = 0;
-        if (!g_ascii_string_to_signed(g_strstrip(*id), 10, 0, INT64_MAX, &number, NULL))
-            return !command_misused("--id: \"%s\" is not a dead letter's id", *id);
+        if (!g_ascii_string_to_signed(g_strstrip(*id), 10, 0, INT64_MAX, &number, NULL)) {
+            command_misused("--id: \"%s\" is not a dead letter's id", *id);
+            return false;
+        }
         g_string_append_printf(filter, ", %" PRId64, number);
     }
     g_string_append_c(filter, ')');

@@ -18,7 +18,8 @@ typedef struct {
     int64_t repeated;
 } Reset;
 
-static bool is_destination(const char *to, int64_t *time_ms)
+/* Sets `*time_ms` as cluster_offsets() takes it, unless `to` names a group. */
+static bool parse_destination(const char *to, int64_t *time_ms)
 {
     int64_t time_us = 0;
     if (g_ascii_strcasecmp(to, "earliest") == 0)
@@ -72,6 +73,7 @@ static void describe_move(Reset *reset, Node *list, int32_t partition, const Che
     int64_t skipped = MAX(to - from, 0);
     int64_t repeated = MAX(MIN(from, reset->extent.ends[partition]) - to, 0);
     if (stored) {
+        /* A damaged set must not prevent the reset that replaces it. */
         g_autoptr(OffsetSet) finished =
             checkpoints_read_finished(reset->db, reset->pipeline->name, stored, NULL);
         g_autoptr(GArray) offsets = finished ? offset_set_list(finished) : NULL;
@@ -124,7 +126,7 @@ static bool plan_and_act(Reset *reset, bool acts, GError **error)
 int command_offsets_reset(const Arguments *arguments, const Settings *settings)
 {
     int64_t time_ms = 0;
-    if (!arguments->pipeline || !arguments->to || !is_destination(arguments->to, &time_ms))
+    if (!arguments->pipeline || !arguments->to || !parse_destination(arguments->to, &time_ms))
         return command_misused("offsets reset needs --pipeline NAME and --to earliest, latest, "
                                "group:NAME, or a time such as 2027-01-31T12:00Z or 2h");
     const PipelineSettings *pipeline = command_pipeline(arguments, settings);

@@ -3,9 +3,9 @@
 #include "daemon/commands/commands.h"
 #include "daemon/postgres/store.h"
 #include "lib/text.h"
-#include "lib/write/batch.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -86,7 +86,7 @@ static void print_refusal(int64_t line_number, const Refusal *refusal)
 {
     g_autoptr(GString) reason = g_string_new(NULL);
     json_append_string(reason, refusal->reason, strlen(refusal->reason));
-    printf("{\"line\": %s, \"refused\": %s, \"sqlstate\": \"%s\"}\n", db_digits(line_number).text,
+    printf("{\"line\": %" PRId64 ", \"refused\": %s, \"sqlstate\": \"%s\"}\n", line_number,
            reason->str, refusal->sqlstate);
 }
 
@@ -95,39 +95,41 @@ static void note_ignored(void *context G_GNUC_UNUSED, const char *name)
     log_line(LOG_NOTICE, "field \"%s\" feeds no column and is ignored", name);
 }
 
+static void print_outcome(const Batch *batch, const GArray *messages, const Refusal *refusals)
+{
+    print_changes(batch, refusals);
+    for (guint i = 0; i < messages->len; i++)
+        if (refusals[i].reason)
+            print_refusal(g_array_index(messages, Message, i).offset, &refusals[i]);
+    fflush(stdout);
+
+    const Tally *tally = &batch->tally;
+    log_line(LOG_INFO,
+             "%u events: %" PRIu64 " applied in %" PRIu64 " row writes, %" PRIu64
+             " refused, %" PRIu64
+             " skipped (nothing was written, so only the bounds of sums were checked, "
+             "not other constraints or triggers)",
+             messages->len, tally->applied, tally->rows_written, tally->dead_letters,
+             messages->len - tally->applied - tally->dead_letters);
+}
+
 static int preview(Db *db, const Target *target, const GArray *messages)
 {
-    const Message *all = (const Message *)messages->data;
-    g_autoptr(Batch) batch =
-        batch_from_messages(target->plan, all, messages->len, 0, (NameListener){note_ignored});
+    g_autoptr(Batch) batch = batch_from_messages(target->plan, (const Message *)messages->data,
+                                                 messages->len, 0, (NameListener){note_ignored});
     g_autoptr(Store) reader = store_new(db, target, NULL);
-    DryStore dry = {
-        {dry_read, dry_write, dry_commit, dry_roll_back}, reader, g_new0(Refusal, messages->len)};
+    g_autofree Refusal *refusals = g_new0(Refusal, messages->len);
+    DryStore dry = {{dry_read, dry_write, dry_commit, dry_roll_back}, reader, refusals};
     batch->lock = LOCK_NONE;
     batch_write(batch, &dry.store, NULL);
 
-    const Tally *tally = &batch->tally;
-    bool is_done = batch->result == BATCH_OK;
-    if (is_done)
-        print_changes(batch, dry.refusals);
-    for (guint i = 0; i < messages->len; i++) {
-        if (is_done && dry.refusals[i].reason)
-            print_refusal(all[i].offset, &dry.refusals[i]);
-        refusal_clear(&dry.refusals[i]);
-    }
-    g_free(dry.refusals);
-    fflush(stdout);
-    if (is_done)
-        log_line(
-            LOG_INFO,
-            "%u events: %zu applied in %zu row writes, %zu refused, %zu skipped (nothing was "
-            "written, so only the bounds of sums were checked, not other constraints or triggers)",
-            messages->len, (size_t)tally->applied, (size_t)tally->rows_written,
-            (size_t)tally->dead_letters,
-            (size_t)(messages->len - tally->applied - tally->dead_letters));
+    if (batch->result == BATCH_OK)
+        print_outcome(batch, messages, refusals);
     else
         log_line(LOG_ERR, "%s", batch->failure.reason);
-    return is_done ? EXIT_SUCCESS : EXIT_FAILURE;
+    for (guint i = 0; i < messages->len; i++)
+        refusal_clear(&refusals[i]);
+    return batch->result == BATCH_OK ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
 int command_preview(const Arguments *arguments, const Settings *settings)

@@ -21,32 +21,36 @@ typedef struct {
     GError *kafka_outage;
 } Status;
 
+static const char summary_sql[] =
+    "WITH reports AS (SELECT *, " IS_FRESH " AS is_fresh FROM " OURS "workers "
+    "  WHERE pipeline = $1 AND (state = 'stopped' OR " IS_FRESH ")) "
+    "SELECT $1::text AS name, coalesce(worst.state, 'down') AS state, "
+    "CASE WHEN worst.state IS NULL THEN 'no instance is reporting to this database' "
+    "  ELSE cause END AS cause, sums.*, "
+    "(SELECT count(*) FROM " OURS "dead_letters WHERE pipeline = $1) AS dead_letters "
+    "FROM (SELECT count(*) AS instances, coalesce(sum(queued_keys), 0) AS queued_keys, "
+    "  coalesce(sum(retrying_keys), 0) AS retrying_keys, "
+    "  round(extract(epoch FROM now() - min(oldest_at)), 1) AS oldest_unwritten_seconds "
+    "  FROM reports WHERE is_fresh) sums "
+    "LEFT JOIN (SELECT * FROM reports ORDER BY is_fresh DESC, "
+    "  array_position('{stopped,waiting,running,starting}', state) LIMIT 1) worst ON true";
+
+/* The same columns, without our tables. */
+static const char never_run_sql[] =
+    "SELECT $1::text AS name, 'down' AS state, 'it has never run' AS cause, "
+    "0 AS instances, 0 AS queued_keys, 0 AS retrying_keys, "
+    "NULL AS oldest_unwritten_seconds, 0 AS dead_letters";
+
 static Node *add_summary(Status *status, Node *list, const char *name, GError **error)
 {
-    g_autoptr(PGresult) found = db_query(
-        status->db, error,
-        !status->has_tables
-            ? "SELECT $1::text AS name, 'down' AS state, 'it has never run' AS cause, "
-              "0 AS instances, 0 AS queued_keys, 0 AS retrying_keys, "
-              "NULL AS oldest_unwritten_seconds, 0 AS dead_letters"
-            : "WITH reports AS (SELECT *, " IS_FRESH " AS is_fresh FROM " OURS "workers "
-              "  WHERE pipeline = $1 AND (state = 'stopped' OR " IS_FRESH ")) "
-              "SELECT $1::text AS name, coalesce(worst.state, 'down') AS state, "
-              "CASE WHEN worst.state IS NULL THEN 'no instance is reporting to this database' "
-              "  ELSE cause END AS cause, sums.*, "
-              "(SELECT count(*) FROM " OURS "dead_letters WHERE pipeline = $1) AS dead_letters "
-              "FROM (SELECT count(*) AS instances, coalesce(sum(queued_keys), 0) AS queued_keys, "
-              "  coalesce(sum(retrying_keys), 0) AS retrying_keys, "
-              "  round(extract(epoch FROM now() - min(oldest_at)), 1) AS oldest_unwritten_seconds "
-              "  FROM reports WHERE is_fresh) sums "
-              "LEFT JOIN (SELECT * FROM reports ORDER BY is_fresh DESC, "
-              "  array_position('{stopped,waiting,running,starting}', state) LIMIT 1) worst ON "
-              "true",
-        name, NULL);
+    g_autoptr(PGresult) found =
+        db_query(status->db, error, status->has_tables ? summary_sql : never_run_sql, name, NULL);
     output_rows(status->output, list, found);
     return found ? yyjson_mut_arr_get_last(list) : NULL;
 }
 
+/* The pipeline's connections are known by their checkpoints_label(). One of ours counts as a
+ * blocker only if it is slow. */
 static bool add_blockers(Status *status, Node *pipeline, const char *name, GError **error)
 {
     Node *list = yyjson_mut_obj_add_arr(status->output, pipeline, "blocked_by");
