@@ -67,13 +67,15 @@ bool dead_begin(Db *db, const Settings *settings, bool *exists, GError **error)
     return is_read;
 }
 
-/* Bytes that are text are shown as text. Others stay in base64, under a name that says so. */
-static void decode_bytes(Output *output, Node *letter, const char *name, const char *encoded_name)
+/* JSON can hold only text, so other bytes stay in base64, under a name that says so. A table
+ * escapes them. */
+static void decode_bytes(Output *output, Node *letter, const char *name, const char *encoded_name,
+                         bool for_json)
 {
     const char *encoded = yyjson_mut_get_str(yyjson_mut_obj_get(letter, encoded_name));
     gsize length = 0;
     g_autofree char *bytes = encoded ? (char *)g_base64_decode(encoded, &length) : NULL;
-    if (bytes && !g_utf8_validate_len(bytes, length, NULL))
+    if (for_json && bytes && !g_utf8_validate_len(bytes, length, NULL))
         return;
     yyjson_mut_obj_add_val(output, letter, name,
                            bytes ? yyjson_mut_strncpy(output, bytes, length)
@@ -110,8 +112,8 @@ int command_dead_list(const Arguments *arguments, const Settings *settings)
     output_rows(output, output->root, found);
     yyjson_mut_arr_iter letters = yyjson_mut_arr_iter_with(output->root);
     for (Node *letter = NULL; (letter = yyjson_mut_arr_iter_next(&letters));) {
-        decode_bytes(output, letter, "key", "key_base64");
-        decode_bytes(output, letter, "value", "value_base64");
+        decode_bytes(output, letter, "key", "key_base64", arguments->json);
+        decode_bytes(output, letter, "value", "value_base64", arguments->json);
     }
     if (arguments->json)
         output_print_json(output);
