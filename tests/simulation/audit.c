@@ -137,7 +137,7 @@ Tally audit_transaction(const Session *session, const Transaction *transaction)
     ModelRow *readable[KEYS] = {0};
     memcpy(rows, session->rows_read, sizeof rows);
     for (size_t i = 0; i < transaction->row_count; i++) {
-        int64_t key = transaction->rows[i].values[0].integer;
+        int key = key_of(&transaction->rows[i]);
         readable[key] = transaction->rows[i].state == ROW_HELD ? NULL : &rows[key];
     }
 
@@ -155,11 +155,11 @@ Tally audit_transaction(const Session *session, const Transaction *transaction)
 
     for (size_t i = 0; i < transaction->row_count; i++) {
         const Row *row = &transaction->rows[i];
-        int key = (int)row->values[0].integer;
+        int key = key_of(row);
         cells_count_write(session->binding, row, &rows[key]);
         if (!model_rows_equal(&rows[key], &session->rows_written[key]))
             violation("row %d differs from its events taken one at a time", key);
-        tally.rows_written += row->deletes || row->inserts || row->updates;
+        tally.rows_written += is_written(row);
     }
     return tally;
 }

@@ -8,16 +8,6 @@ static Session *session_of(Store *store)
     return (Session *)((char *)store - offsetof(Session, store));
 }
 
-static int key_of(const Row *row)
-{
-    return (int)row->values[0].integer;
-}
-
-static bool is_written(const Row *row)
-{
-    return row->deletes || row->inserts || row->updates;
-}
-
 static uint64_t id_bit(const Value *id)
 {
     return UINT64_C(1) << g_ascii_strtoull(id->bytes, NULL, 10);
@@ -75,7 +65,7 @@ static StoreResult fail(Transaction *transaction, StoreResult result, const char
 
 static StoreResult lose_connection(Transaction *transaction)
 {
-    return fail(transaction, STORE_FAILED, "08006");
+    return fail(transaction, STORE_FAILED, SQLSTATE_NO_CONNECTION);
 }
 
 static StoreResult block(Transaction *transaction)
@@ -340,7 +330,7 @@ OffsetSet *store_claim(int partition, int64_t claim)
 static bool log_read(Log *log, Single **singles, size_t count, Refusal *failure)
 {
     if (!session_step((Session *)((char *)log - offsetof(Session, log)), MARK_CRASH_IN_REPLAY))
-        return REFUSE(failure, "08006", "the broker has gone");
+        return REFUSE(failure, SQLSTATE_NO_CONNECTION, "the broker has gone");
     mark(MARK_READ_AGAIN);
     size_t found = 0;
     for (int i = 0; i < world.event_count && found < count; i++) {

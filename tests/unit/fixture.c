@@ -28,6 +28,12 @@ char *fixture_json(const char *text)
     return text ? g_strdelimit(g_strdup(text), "'", '"') : NULL;
 }
 
+yyjson_doc *fixture_document(const char *text)
+{
+    g_autofree char *json = fixture_json(text);
+    return json ? json_parse_trusted(json, strlen(json)) : NULL;
+}
+
 Value fixture_list(const char *text)
 {
     Value list = {0};

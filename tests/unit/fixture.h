@@ -12,6 +12,9 @@ Type *fixture_type(const char *spelling);
 /* Test data is written with ' for ", to spare the backslashes. */
 char *fixture_json(const char *text);
 
+/* Likewise, a document. NULL for NULL. */
+yyjson_doc *fixture_document(const char *text);
+
 /* Likewise, a list of patches or arrays with | between them. Absent for NULL. */
 Value fixture_list(const char *text);
 

@@ -83,8 +83,7 @@ static const struct {
 
 START_TEST(knows_each_toast_placeholder)
 {
-    g_autofree char *json = fixture_json(placeholders[_i].json);
-    g_autoptr(yyjson_doc) document = json_parse_trusted(json, strlen(json));
+    g_autoptr(yyjson_doc) document = fixture_document(placeholders[_i].json);
     ck_assert_int_eq(debezium_is_unavailable(yyjson_doc_get_root(document)),
                      placeholders[_i].is_unavailable);
 }

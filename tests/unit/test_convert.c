@@ -1,17 +1,11 @@
 #include "tests/unit/unit.h"
 
-static yyjson_doc *parse(const char *text)
-{
-    g_autofree char *json = fixture_json(text);
-    return json ? json_parse_trusted(json, strlen(json)) : NULL;
-}
-
 void assert_converts(const char *type_spelling, const Conversion *how, const char *json,
                      const char *schema, const char *expected)
 {
     g_autoptr(Type) type = fixture_type(type_spelling);
-    g_autoptr(yyjson_doc) document = parse(json);
-    g_autoptr(yyjson_doc) schema_document = parse(schema);
+    g_autoptr(yyjson_doc) document = fixture_document(json);
+    g_autoptr(yyjson_doc) schema_document = fixture_document(schema);
     Field field = {yyjson_doc_get_root(document), yyjson_doc_get_root(schema_document)};
 
     g_auto(Value) value = {0};
