@@ -24,9 +24,8 @@ int command_schema(const Arguments *arguments, const Settings *settings)
         const PipelineSettings *pipeline = settings->pipelines->pdata[i];
         if (pipeline->spec.strategy != STRATEGY_DELTA)
             continue;
-        g_autoptr(GPtrArray) problems = problems_new();
         g_autoptr(GError) error = NULL;
-        Target *target = target_load(db, pipeline, problems, &error);
+        Target *target = target_load(db, pipeline, NULL, &error);
         if (!target) {
             if (error->code == FAULT_OUTAGE)
                 g_prefix_error(&error, "a delta table is made from the catalog; "
@@ -34,9 +33,9 @@ int command_schema(const Arguments *arguments, const Settings *settings)
             return command_failed(error);
         }
         g_ptr_array_add(targets, target);
-        g_auto(GStrv) ddl = delta_ddl(target);
-        for (GStrv statement = ddl; *statement; statement++)
-            g_string_append_printf(script, "\n%s;\n", *statement);
+        g_autoptr(GPtrArray) ddl = delta_ddl(target);
+        for (guint j = 0; j < ddl->len; j++)
+            g_string_append_printf(script, "\n%s;\n", (const char *)ddl->pdata[j]);
     }
 
     if (arguments->role)

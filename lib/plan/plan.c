@@ -16,12 +16,15 @@ static void check_new_rows(const Plan *plan, GPtrArray *problems)
         return;
     for (guint i = 0; i < plan->table->columns->len; i++) {
         const Column *column = plan->table->columns->pdata[i];
-        if (column->not_null && !is_filled(plan, column))
-            problems_add(problems, false, "merge",
+        if (!column->not_null || is_filled(plan, column))
+            continue;
+        Problem *warning =
+            problems_add(problems, "merge",
                          "\"%s\" is NOT NULL with no default and nothing feeds it, so every new "
                          "row will be refused; merge it, give it a default in fields, or set "
                          "missing = \"ignore\" or \"reject\"",
                          column->name);
+        warning->is_fatal = false;
     }
 }
 
@@ -77,9 +80,9 @@ Plan *plan_new(const Spec *spec, const Table *table, PlanPurpose purpose, GPtrAr
         return NULL;
 
     check_new_rows(plan, problems);
-    if (plan->strategy == STRATEGY_DELTA || plan->strategy == STRATEGY_REFRESH)
+    if (strategy_is_blind(plan->strategy))
         make_blind(plan);
-    plan->remembers_deletes = plan->order && plan->format == FORMAT_DEBEZIUM;
+    plan->remembers_deletes = spec_remembers_deletes(spec);
     lay_out_steps(plan);
     return g_steal_pointer(&plan);
 }
