@@ -20,6 +20,7 @@
 enum {
     MOST_TRANSACTIONS_PER_BATCH = 16,
     SETTLE_AHEAD = 16,
+    LARGE_MESSAGE_BYTES = 16 << 10,
     FIRST_GUESS_ROW_BYTES = 64 << 10,
 };
 
@@ -103,32 +104,53 @@ static void keep_as_letter(Engine *engine, const Message *message)
     engine->letter_bytes += SINGLE_OVERHEAD_BYTES + message->key_length + message->value_length;
 }
 
-bool engine_feed(Engine *engine, const Message *message, int64_t now_us)
+/* Returns whether the message is an event to queue. */
+static bool decode(Engine *engine, Progress *progress, const Message *message, Event *events,
+                   size_t place)
 {
-    Progress *progress = progress_of(engine, message->partition);
-    RecordAge age = progress ? progress_read(progress, message) : RECORD_FINISHED;
-    engine->may_be_behind = true;
-    if (age != RECORD_NEW)
-        return age == RECORD_FINISHED;
-
     engine->tally.events++;
-    Event event;
-    switch (decoder_decode(engine->decoder, message, &event, &engine->refusal)) {
+    Decoded decoded =
+        decoder_decode_at(engine->decoder, place, message, &events[place], &engine->refusal);
+    switch (decoded) {
     case DECODED_UNMATCHED:
         engine->tally.skipped[SKIPPED_UNMATCHED]++;
-        return true;
+        return false;
     case DECODED_IGNORED_TOMBSTONE:
         engine->tally.skipped[SKIPPED_TOMBSTONE]++;
-        return true;
+        return false;
     case DECODED_REFUSED:
         keep_as_letter(engine, message);
         break;
     case DECODED_EVENT:
-        queue_add(engine->queue, &event, message, now_us);
         break;
     }
     offset_set_add(progress->open, message->offset);
-    return true;
+    return decoded == DECODED_EVENT;
+}
+
+size_t engine_feed(Engine *engine, const Message *messages, size_t count, int64_t now_us)
+{
+    engine->may_be_behind = true;
+    Event events[DECODER_PLACES];
+    size_t decoded = 0;
+    size_t taken = 0;
+    for (; taken < count; taken++) {
+        const Message *message = &messages[taken];
+        Progress *progress = progress_of(engine, message->partition);
+        RecordAge age = progress ? progress_read(progress, message) : RECORD_FINISHED;
+        if (age == RECORD_REWRITTEN)
+            break;
+        /* Large events all use the first place, so that only one keeps large buffers. */
+        if (decoded == DECODER_PLACES ||
+            message->key_length + message->value_length > LARGE_MESSAGE_BYTES) {
+            queue_add(engine->queue, events, decoded, now_us);
+            decoded = 0;
+        }
+        if (age == RECORD_NEW)
+            decoded += decode(engine, progress, message, events, decoded);
+    }
+    queue_add(engine->queue, events, decoded, now_us);
+    return taken;
 }
 
 void engine_reach(Engine *engine, int32_t partition, int64_t offset)
@@ -334,7 +356,7 @@ void engine_settle(Engine *engine, Batch *batch, int64_t now_us)
     for (guint i = 0; i < batch->items->len && batch->result == BATCH_OK; i++) {
         const Item *item = &g_array_index(batch->items, Item, i);
         if (i + SETTLE_AHEAD < batch->items->len && item[SETTLE_AHEAD].entry)
-            queue_prefetch(engine->queue, item[SETTLE_AHEAD].entry);
+            queue_expect(engine->queue, item[SETTLE_AHEAD].entry);
         if (item->entry)
             retry_settle(engine->plan, engine->queue, item, engine->jitter, now_us,
                          now_us - engine->excused_us);

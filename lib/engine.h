@@ -26,9 +26,10 @@ void engine_free(Engine *engine);
 /* Takes over `finished`: what the store has above the checkpoint's base. */
 void engine_add_partition(Engine *engine, const Checkpoint *checkpoint, OffsetSet *finished);
 
-/* Takes a partition's messages in order; any that are already finished are passed over.
- * Returns false if the log is no longer the one that the checkpoint was made from. */
-bool engine_feed(Engine *engine, const Message *message, int64_t now_us);
+/* Takes each partition's messages in order; any that are already finished are passed over.
+ * Returns how many it took. It stops at one that shows that the log is no longer the one that the
+ * checkpoint was made from. */
+size_t engine_feed(Engine *engine, const Message *messages, size_t count, int64_t now_us);
 
 /* The partition has no more messages below `offset`. */
 void engine_reach(Engine *engine, int32_t partition, int64_t offset);

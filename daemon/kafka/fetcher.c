@@ -1,8 +1,11 @@
 #include "daemon/kafka/fetcher.h"
 
+#include "lib/prefetch.h"
+
 enum {
     MESSAGES_PER_READ = 1024,
-    PREFETCH_DISTANCE = 4,
+    MESSAGES_PER_CALL = 32,
+    PREFETCHED_BYTES = 256,
     MESSAGE_OVERHEAD_BYTES = 512, /* which librdkafka's own limit in bytes leaves out */
     /* A reply is unpacked whole, and small compressed messages can grow this much. */
     REPLY_GROWTH = 64,
@@ -15,7 +18,7 @@ struct Fetcher {
     rd_kafka_t *client;
     rd_kafka_queue_t *arrivals;
     atomic_bool has_new_metadata;
-    rd_kafka_message_t *messages[MESSAGES_PER_READ];
+    rd_kafka_message_t *records[MESSAGES_PER_READ];
 };
 
 static GStrv tune(FetchPurpose purpose, size_t memory_bytes)
@@ -73,45 +76,59 @@ bool fetcher_start(Fetcher *fetcher, const PartitionList *positions, GError **er
     return !code || kafka_fail(error, "start reading", rd_kafka_err2str(code));
 }
 
-/* The client may already have moved past what it could not read, so any error ends the reading. */
-static bool hand_over(const rd_kafka_message_t *record, const FetchHandler *handler, GError **error)
+/* Hands over the first records, up to one that is not a message. Returns how many. */
+static size_t hand_over_messages(rd_kafka_message_t **records, size_t count,
+                                 const FetchHandler *handler)
 {
-    if (record->err == RD_KAFKA_RESP_ERR__PARTITION_EOF) {
-        handler->end(handler->context, record->partition, record->offset);
-        return true;
+    Message messages[MESSAGES_PER_CALL];
+    size_t taken = 0;
+    for (; taken < MIN(count, MESSAGES_PER_CALL) && !records[taken]->err; taken++) {
+        const rd_kafka_message_t *record = records[taken];
+        prefetch(record->payload, MIN(record->len, PREFETCHED_BYTES)); /* another core has them */
+        messages[taken] = (Message){
+            .partition = record->partition,
+            .leader_epoch = rd_kafka_message_leader_epoch(record),
+            .offset = record->offset,
+            .timestamp_ms = rd_kafka_message_timestamp(record, NULL),
+            .key = record->key,
+            .key_length = record->key_len,
+            .value = record->payload,
+            .value_length = record->len,
+        };
     }
-    if (record->err) {
-        g_autofree char *doing = g_strdup_printf("read partition %d", record->partition);
-        return kafka_fail(error, doing, rd_kafka_message_errstr(record));
+    handler->messages(handler->context, messages, taken);
+    return taken;
+}
+
+/* The client may already have moved past what it could not read, so any error ends the reading. */
+static bool hand_over(rd_kafka_message_t **records, size_t count, const FetchHandler *handler,
+                      GError **error)
+{
+    for (size_t i = 0; i < count;) {
+        const rd_kafka_message_t *record = records[i];
+        if (!record->err) {
+            i += hand_over_messages(records + i, count - i, handler);
+        } else if (record->err == RD_KAFKA_RESP_ERR__PARTITION_EOF) {
+            handler->end(handler->context, record->partition, record->offset);
+            i++;
+        } else {
+            g_autofree char *doing = g_strdup_printf("read partition %d", record->partition);
+            return kafka_fail(error, doing, rd_kafka_message_errstr(record));
+        }
     }
-    Message message = {
-        .partition = record->partition,
-        .leader_epoch = rd_kafka_message_leader_epoch(record),
-        .offset = record->offset,
-        .timestamp_ms = rd_kafka_message_timestamp(record, NULL),
-        .key = record->key,
-        .key_length = record->key_len,
-        .value = record->payload,
-        .value_length = record->len,
-    };
-    handler->message(handler->context, &message);
     return true;
 }
 
 ssize_t fetcher_read(Fetcher *fetcher, const FetchHandler *handler, GError **error)
 {
     ssize_t count =
-        rd_kafka_consume_batch_queue(fetcher->arrivals, 0, fetcher->messages, MESSAGES_PER_READ);
+        rd_kafka_consume_batch_queue(fetcher->arrivals, 0, fetcher->records, MESSAGES_PER_READ);
     bool is_sound =
         count >= 0 || kafka_fail(error, "read", rd_kafka_err2str(rd_kafka_last_error()));
     if (count > 0 && handler->check_log && atomic_exchange(&fetcher->has_new_metadata, false))
         is_sound = handler->check_log(handler->context, error);
-    for (ssize_t i = 0; i < count; i++) {
-        /* Another core received these bytes. */
-        __builtin_prefetch(fetcher->messages[MIN(i + PREFETCH_DISTANCE, count - 1)]->payload);
-        is_sound = is_sound && hand_over(fetcher->messages[i], handler, error);
-    }
+    is_sound = is_sound && hand_over(fetcher->records, (size_t)count, handler, error);
     for (ssize_t i = 0; i < count; i++)
-        rd_kafka_message_destroy(fetcher->messages[i]);
+        rd_kafka_message_destroy(fetcher->records[i]);
     return is_sound ? count : -1;
 }

@@ -14,8 +14,8 @@ typedef enum {
 } FetchPurpose;
 
 typedef struct {
-    /* The message's bytes last until this returns. */
-    void (*message)(void *context, const Message *message);
+    /* Their bytes last until this returns. */
+    void (*messages)(void *context, const Message *messages, size_t count);
     /* There is nothing more below `offset`, which for now is the partition's end. */
     void (*end)(void *context, int32_t partition, int64_t offset);
     void *context;

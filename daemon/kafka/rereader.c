@@ -33,12 +33,14 @@ static void pass_below(Scan *scan, int64_t offset)
         scan->wanted++;
 }
 
-static void on_message(void *context, const Message *message)
+static void on_messages(void *context, const Message *messages, size_t count)
 {
     Scan *scan = context;
-    pass_below(scan, message->offset);
-    if (scan->wanted < scan->end && (*scan->wanted)->message.offset == message->offset)
-        **scan->wanted++ = (Single){.message = message_copy(message), .is_found = true};
+    for (const Message *message = messages; message < messages + count; message++) {
+        pass_below(scan, message->offset);
+        if (scan->wanted < scan->end && (*scan->wanted)->message.offset == message->offset)
+            **scan->wanted++ = (Single){.message = message_copy(message), .is_found = true};
+    }
 }
 
 static void on_end(void *context, int32_t partition G_GNUC_UNUSED, int64_t offset)
@@ -65,7 +67,7 @@ static bool read_stretch(Rereader *rereader, Scan scan, GError **error)
             return kafka_fail(error, "read events again", "no answer");
         bell_silence(&rereader->arrival);
         ssize_t count =
-            fetcher_read(rereader->fetcher, &(FetchHandler){on_message, on_end, &scan}, error);
+            fetcher_read(rereader->fetcher, &(FetchHandler){on_messages, on_end, &scan}, error);
         if (count < 0)
             return false;
         if (count > 0)

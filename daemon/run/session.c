@@ -158,11 +158,14 @@ Session *session_open(Owner *owner, const GArray *partitions, GError **error)
     return session;
 }
 
-static void on_message(void *context, const Message *message)
+static void on_messages(void *context, const Message *messages, size_t count)
 {
     Session *session = context;
-    if (session->rewritten_partition < 0 && !engine_feed(session->engine, message, session->now_us))
-        session->rewritten_partition = message->partition;
+    if (session->rewritten_partition >= 0)
+        return;
+    size_t taken = engine_feed(session->engine, messages, count, session->now_us);
+    if (taken < count)
+        session->rewritten_partition = messages[taken].partition;
 }
 
 static void on_end(void *context, int32_t partition, int64_t offset)
@@ -200,7 +203,7 @@ static bool read_some(Session *session, int64_t *next_us, GError **error)
     if (engine_is_full(session->engine))
         return true;
 
-    FetchHandler handler = {on_message, on_end, session, check_log};
+    FetchHandler handler = {on_messages, on_end, session, check_log};
     ssize_t count = fetcher_read(session->fetcher, &handler, error);
     if (count > 0)
         *next_us = 0;

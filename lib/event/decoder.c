@@ -27,8 +27,12 @@ struct Decoder {
     yyjson_val *named;  /* the object of the shape that `by_name` is about, or NULL */
     Value *key_values;
     Value key_text; /* the message key, with a NUL after it */
-    GString *key_bytes;
     Step *step;
+
+    struct {
+        Step *step;
+        GString *key_bytes;
+    } places[DECODER_PLACES];
 };
 
 Decoder *decoder_new(const Plan *plan, NameListener listener)
@@ -43,8 +47,10 @@ Decoder *decoder_new(const Plan *plan, NameListener listener)
     decoder->by_name = g_new0(Field, plan->column_count);
     decoder->in_key = g_new0(Field, plan->column_count);
     decoder->key_values = g_new0(Value, plan->key_count);
-    decoder->key_bytes = g_string_new(NULL);
-    decoder->step = step_new(plan);
+    for (size_t i = 0; i < DECODER_PLACES; i++) {
+        decoder->places[i].step = step_new(plan);
+        decoder->places[i].key_bytes = g_string_new(NULL);
+    }
     yyjson_alc_pool_init(&decoder->pool, decoder->pool_memory, decoder->pool_size);
     return decoder;
 }
@@ -61,8 +67,10 @@ void decoder_free(Decoder *decoder)
     value_clear_all(decoder->key_values, decoder->plan->key_count);
     g_free(decoder->key_values);
     value_clear(&decoder->key_text);
-    g_string_free(decoder->key_bytes, true);
-    step_free(decoder->plan, decoder->step);
+    for (size_t i = 0; i < DECODER_PLACES; i++) {
+        step_free(decoder->plan, decoder->places[i].step);
+        g_string_free(decoder->places[i].key_bytes, true);
+    }
     g_free(decoder);
 }
 
@@ -327,9 +335,10 @@ static Decoded read_message(Decoder *decoder, const Message *message, Refusal *r
     return decoded;
 }
 
-Decoded decoder_decode(Decoder *decoder, const Message *message, Event *event, Refusal *refusal)
+Decoded decoder_decode_at(Decoder *decoder, size_t place, const Message *message, Event *event, Refusal *refusal)
 {
     const Plan *plan = decoder->plan;
+    decoder->step = decoder->places[place].step;
     step_begin_event(plan, decoder->step);
     Decoded decoded = read_message(decoder, message, refusal);
     if (decoded != DECODED_EVENT)
@@ -337,7 +346,8 @@ Decoded decoder_decode(Decoder *decoder, const Message *message, Event *event, R
     if (!complete_key(decoder, message, refusal))
         return DECODED_REFUSED;
     step_end_event(plan, decoder->step);
-    event->key = key_encode(plan, decoder->key_values, decoder->key_bytes);
+    event->key = key_encode(plan, decoder->key_values, decoder->places[place].key_bytes);
     event->step = decoder->step;
+    event->message = message;
     return DECODED_EVENT;
 }

@@ -15,10 +15,16 @@ typedef enum {
     DECODED_REFUSED,
 } Decoded;
 
-/* Borrowed from the decoder until its next call. */
+/* A decoder holds this many events at once. Each place keeps the buffers of its largest. */
+enum {
+    DECODER_PLACES = 16
+};
+
+/* Borrowed from the decoder, until its place is used again. */
 typedef struct {
     Key key;
     const Step *step;
+    const Message *message;
 } Event;
 
 Decoder *decoder_new(const Plan *plan, NameListener listener);
@@ -27,4 +33,11 @@ void decoder_free(Decoder *decoder);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Decoder, decoder_free)
 
 /* A refusal names the field, its value and the cause. */
-Decoded decoder_decode(Decoder *decoder, const Message *message, Event *event, Refusal *refusal);
+Decoded decoder_decode_at(Decoder *decoder, size_t place, const Message *message, Event *event,
+                          Refusal *refusal);
+
+static inline Decoded decoder_decode(Decoder *decoder, const Message *message, Event *event,
+                                     Refusal *refusal)
+{
+    return decoder_decode_at(decoder, 0, message, event, refusal);
+}

@@ -1,5 +1,7 @@
 #include "lib/queue/key_index.h"
 
+#include "lib/prefetch.h"
+
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
@@ -36,8 +38,8 @@ uint32_t key_index_hash(const KeyIndex *index, const Key *key)
 
 void key_index_prefetch(const KeyIndex *index, uint32_t hash)
 {
-    __builtin_prefetch(&index->hashes[hash & index->mask]);
-    __builtin_prefetch(&index->keys[hash & index->mask]);
+    prefetch(&index->hashes[hash & index->mask], 1);
+    prefetch(&index->keys[hash & index->mask], 1);
 }
 
 static size_t after(const KeyIndex *index, size_t slot)
@@ -45,9 +47,16 @@ static size_t after(const KeyIndex *index, size_t slot)
     return (slot + 1) & index->mask;
 }
 
+Key *key_index_guess(const KeyIndex *index, uint32_t hash)
+{
+    size_t slot = hash & index->mask;
+    while (index->hashes[slot] && index->hashes[slot] != hash)
+        slot = after(index, slot);
+    return index->hashes[slot] ? index->keys[slot] : NULL;
+}
+
 Key *key_index_find(const KeyIndex *index, const Key *key, uint32_t hash)
 {
-    key_index_prefetch(index, hash);
     for (size_t slot = hash & index->mask; index->hashes[slot]; slot = after(index, slot))
         if (index->hashes[slot] == hash && key_compare(index->keys[slot], key) == 0)
             return index->keys[slot];

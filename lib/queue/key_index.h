@@ -21,6 +21,9 @@ uint32_t key_index_hash(const KeyIndex *index, const Key *key);
 /* The key that equals `key`, or NULL. */
 Key *key_index_find(const KeyIndex *index, const Key *key, uint32_t hash);
 
+/* The first key with this hash, or NULL, without a visit to it. */
+Key *key_index_guess(const KeyIndex *index, uint32_t hash);
+
 void key_index_add(KeyIndex *index, Key *added, uint32_t hash);
 
 /* `old` is the very key that is in the index. With a NULL `successor` it is only removed. */

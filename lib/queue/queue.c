@@ -1,5 +1,6 @@
 #include "lib/queue/queue.h"
 
+#include "lib/prefetch.h"
 #include "lib/queue/key_index.h"
 
 #include <string.h>
@@ -126,18 +127,33 @@ static bool has_room(const Queue *queue, const Entry *entry)
     return entry->change.is_unmerged || entry->change.step_bytes < queue->change_limit;
 }
 
-void queue_add(Queue *queue, const Event *event, const Message *message, int64_t now_us)
+static void add_event(Queue *queue, const Event *event, uint32_t hash, int64_t now_us)
 {
-    uint32_t hash = key_index_hash(&queue->entries, &event->key);
     Entry *entry = (Entry *)key_index_find(&queue->entries, &event->key, hash);
     if (!entry || entry->is_closed || !has_room(queue, entry)) {
         entry = add_entry(queue, &event->key, hash, entry);
         entry->due_us = now_us + queue->plan->spec->window_us;
-        entry->timestamp_ms = message->timestamp_ms;
+        entry->timestamp_ms = event->message->timestamp_ms;
     }
     queue->bytes -= change_bytes(&entry->change);
-    change_add(queue->plan, &entry->change, event->step, message);
+    change_add(queue->plan, &entry->change, event->step, event->message);
     queue->bytes += change_bytes(&entry->change);
+}
+
+void queue_add(Queue *queue, const Event *events, size_t count, int64_t now_us)
+{
+    uint32_t hashes[DECODER_PLACES];
+    for (size_t i = 0; i < count; i++) {
+        hashes[i] = key_index_hash(&queue->entries, &events[i].key);
+        key_index_prefetch(&queue->entries, hashes[i]);
+    }
+    for (size_t i = 0; i < count; i++) {
+        const Entry *likely = (Entry *)key_index_guess(&queue->entries, hashes[i]);
+        if (likely)
+            prefetch(likely, ENTRY_START_BYTES);
+    }
+    for (size_t i = 0; i < count; i++)
+        add_event(queue, &events[i], hashes[i], now_us);
 }
 
 static int compare_due(gconstpointer left, gconstpointer right, gpointer unused G_GNUC_UNUSED)
@@ -222,7 +238,7 @@ void queue_return(Queue *queue, Entry *entry, uint64_t finished, bool is_stuck, 
     schedule(queue, entry, lane, due_us);
 }
 
-void queue_prefetch(const Queue *queue, const Entry *entry)
+void queue_expect(const Queue *queue, const Entry *entry)
 {
     key_index_prefetch(&queue->entries, entry->hash);
 }

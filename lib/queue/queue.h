@@ -16,6 +16,11 @@ typedef enum {
 typedef struct Queue Queue;
 typedef struct Entry Entry;
 
+/* This much of an entry holds its change and a short first step, and is worth prefetching. */
+enum {
+    ENTRY_START_BYTES = 256
+};
+
 /* The key's oldest `events` events have been failing since `since_us`. */
 typedef struct {
     uint64_t events;
@@ -35,7 +40,8 @@ typedef struct {
 Queue *queue_new(const Plan *plan, size_t change_limit);
 void queue_free(Queue *queue);
 
-void queue_add(Queue *queue, const Event *event, const Message *message, int64_t now_us);
+/* Adds up to DECODER_PLACES events in order. Several at once share their waits for memory. */
+void queue_add(Queue *queue, const Event *events, size_t count, int64_t now_us);
 
 /* When the lane next has a key, or NEVER. */
 int64_t queue_next_due(const Queue *queue, Lane lane);
@@ -53,7 +59,7 @@ void queue_return(Queue *queue, Entry *entry, uint64_t finished, bool is_stuck, 
                   int64_t due_us);
 
 /* Says that the key will be given back soon. */
-void queue_prefetch(const Queue *queue, const Entry *entry);
+void queue_expect(const Queue *queue, const Entry *entry);
 
 const Key *entry_key(const Entry *entry);
 Change *entry_change(Entry *entry);

@@ -1,14 +1,14 @@
 #include "lib/write/transaction.h"
 
+#include "lib/prefetch.h"
+
 #include <string.h>
 
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
 enum {
-    CACHE_LINE_BYTES = 64,
-    PREFETCHED_ENTRY_BYTES = 256,
-    PREFETCH_DISTANCE = 8,
+    PREFETCH_DISTANCE = 8
 };
 
 /* A transaction, and what becomes of its items if it commits. */
@@ -86,14 +86,13 @@ static void want_ids(Transaction *transaction, const Item *item)
 /* In key order the items lie scattered over memory, so each is fetched some turns ahead. */
 static void prefetch_after(const Work *work, size_t index)
 {
-    if (index + 2 * PREFETCH_DISTANCE >= work->count)
+    size_t near = index + PREFETCH_DISTANCE;
+    size_t far = near + PREFETCH_DISTANCE;
+    if (far >= work->count)
         return;
-    const char *item = (const char *)work->items[index + 2 * PREFETCH_DISTANCE];
-    for (size_t at = 0; at <= sizeof(Item); at += sizeof(Item) / 2)
-        __builtin_prefetch(item + at);
-    const Entry *entry = work->items[index + PREFETCH_DISTANCE]->entry;
-    for (size_t at = 0; entry && at <= PREFETCHED_ENTRY_BYTES; at += CACHE_LINE_BYTES)
-        __builtin_prefetch((const char *)entry + at);
+    prefetch(work->items[far], sizeof(Item) + CACHE_LINE_BYTES);
+    if (work->items[near]->entry)
+        prefetch(work->items[near]->entry, ENTRY_START_BYTES);
 }
 
 static void work_init(Work *work, LockMode lock)

@@ -49,7 +49,7 @@ static void add_message(const char *key, const char *value)
     g_auto(Message) message = fixture_message(next_offset++, key, value);
     Event event;
     ck_assert_int_eq(decoder_decode(decoder, &message, &event, &(Refusal){0}), DECODED_EVENT);
-    queue_add(queue, &event, &message, now_us);
+    queue_add(queue, &event, 1, now_us);
 }
 
 static void add(const char *key)

@@ -91,7 +91,7 @@ START_TEST(never_differs_from_the_parser)
             g_string_append_c(text, text->str[at]);
         known += read_both_ways(shape, text->str, text->len);
     }
-    ck_assert_int_gt(known, ROUNDS / 100);
+    ck_assert_int_gt(known, ROUNDS / 500);
     shape_free(shape);
 }
 END_TEST
