@@ -18,7 +18,7 @@ typedef struct Entry Entry;
 
 /* This much of an entry holds its change and a short first step, and is worth prefetching. */
 enum {
-    ENTRY_START_BYTES = 256
+    ENTRY_START_BYTES = 320
 };
 
 /* The key's oldest `events` events have been failing since `since_us`. */
