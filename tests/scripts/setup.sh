@@ -75,6 +75,12 @@ configure() {
     echo "$*" >"$1/dev-options"
 }
 
+# build_optimised TARGET...: each is a path within build/, or "all".
+build_optimised() {
+    configure build --buildtype=release -Ddebug=true -Db_lto=true
+    ninja -C build "$@"
+}
+
 # configure_sanitized FOLDER SANITIZERS [MESON_OPTION...]
 configure_sanitized() {
     configure "$1" -Doptimization=1 -Ddebug=true -Dwerror=true -Db_sanitize="$2" "${@:3}"
