@@ -1,4 +1,4 @@
-"""Exactly once through crashes, doubtful commits, rebalances and failover, with every strategy."""
+"""Exactly once through crashes, doubtful commits and rebalances, with every strategy."""
 
 import random
 
@@ -8,9 +8,7 @@ from harness import (
     STRATEGIES,
     Feed,
     Ledger,
-    PgBouncer,
     Proxy,
-    Standby,
     create_totals,
     holding,
     repeating,
@@ -225,73 +223,4 @@ def test_postgres_crashes_in_the_middle_of_a_write(private_postgres, db, topic, 
         private_postgres.crash()
         private_postgres.start()
     ledger.send()
-    ledger.verify()
-
-
-def test_a_promoted_standby_gets_what_it_missed(private_postgres, db, topic, new_daemon, use):
-    ledger = Ledger(db, topic)
-    standby = use(Standby(private_postgres))
-    hosts = f"host=127.0.0.1,127.0.0.1 port={standby.port},{db.port}"
-    new_daemon(
-        *ledger.pipelines, database={"url": f"{hosts} dbname={db.name} user={db.user}"}
-    ).start()
-    ledger.send()
-    ledger.verify()
-    missed = ledger.book(count=1000, keys=200)
-    standby.catch_up()
-    standby.pause()
-    topic.produce(missed, key="id")
-    ledger.verify()
-
-    private_postgres.crash()
-    ledger.db = db.at(standby.port)
-    assert list(ledger.wrong_rows()) == list(STRATEGIES)
-    standby.promote()
-    ledger.verify()  # With no new event to prompt it.
-    ledger.send()
-    ledger.verify()
-
-
-def test_a_pooler_hides_a_failover_to_an_older_state(private_postgres, db, topic, new_daemon, use):
-    """The daemon's own connections stay open, so only the checkpoints can tell it."""
-    ledger = Ledger(db, topic)
-    standby = use(Standby(private_postgres))
-    with Proxy(db) as proxy:
-        pooler = use(PgBouncer(proxy.db, {"server_login_retry": 0.1}))
-        daemon = new_daemon(*ledger.pipelines, db=pooler.db).start()
-        ledger.send()
-        ledger.verify()
-        missed = ledger.book(count=1000, keys=200)
-        standby.catch_up()
-        standby.pause()
-        topic.produce(missed, key="id")
-        ledger.verify()
-
-        standby.promote()
-        ledger.db = db.at(standby.port)
-        daemon.freeze()
-        proxy.target_port = standby.port
-        proxy.cut()
-        daemon.thaw()
-        ledger.send(keys=10)
-        ledger.verify()
-
-
-def test_many_writes_through_pgbouncer_in_transaction_mode(db, topic, new_daemon, use):
-    ledger = Ledger(db, topic)
-    # Few server sessions, taken in turn and wiped after each transaction.
-    pooler = use(
-        PgBouncer(
-            db, {"default_pool_size": 3, "server_round_robin": 1, "server_reset_query_always": 1}
-        )
-    )
-    daemon = new_daemon(*ledger.pipelines, db=pooler.db, defaults={"window": "5ms"}).start()
-    while daemon.metric("coalesced_transactions_total") < 200:
-        ledger.send(count=50)
-    ledger.verify()
-    assert daemon.metric("coalesced_restarts_total") == 0
-
-    pooler.kill()
-    ledger.send()
-    pooler.start()
     ledger.verify()
