@@ -19,6 +19,7 @@ from .database import Database
 from .debezium import Debezium
 from .embedded_broker import EmbeddedBroker
 from .feed import Feed, verify_totals
+from .gate import Gate
 from .kafka import Kafka
 from .ledger import STRATEGIES, Ledger, create_totals
 from .pgbouncer import PgBouncer
@@ -38,6 +39,7 @@ __all__ = [
     "Debezium",
     "EmbeddedBroker",
     "Feed",
+    "Gate",
     "Kafka",
     "Ledger",
     "Message",

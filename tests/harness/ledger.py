@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from .broker import Topic
 from .checkpoints import wait_for_checkpoints
 from .database import Database
+from .gate import Gate
 
 STRATEGIES = ("optimistic", "pessimistic", "advisory", "delta", "refresh")
 
@@ -92,20 +93,10 @@ class Ledger:
     @contextmanager
     def stalled_writes(self) -> Iterator[None]:
         """Send entries, and keep each pipeline in the middle of writing them during the block."""
-        self.db.execute("""
-            CREATE TABLE IF NOT EXISTS gate (); INSERT INTO gate DEFAULT VALUES;
-            CREATE OR REPLACE FUNCTION stall() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
-                WHILE EXISTS (TABLE gate) LOOP PERFORM pg_sleep(0.05); END LOOP;
-                RETURN NULL;
-            END $$""")
+        gate = Gate(self.db)
         for strategy in self.strategies:
-            self.db.execute(f"""CREATE OR REPLACE TRIGGER stall AFTER INSERT OR UPDATE ON {strategy}
-                                FOR EACH ROW EXECUTE FUNCTION stall()""")
+            gate.place(f"AFTER INSERT OR UPDATE ON {strategy} FOR EACH ROW")
         self.send()
-        self.db.wait_for_rows(
-            f"""SELECT count(*) >= {len(self.strategies)} FROM pg_stat_activity
-                WHERE datname = current_database() AND wait_event = 'PgSleep'""",
-            [(True,)],
-        )
+        gate.wait_for_arrivals(len(self.strategies))
         yield
-        self.db.execute("DELETE FROM gate")
+        gate.open()

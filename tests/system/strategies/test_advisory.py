@@ -1,9 +1,9 @@
 """strategy = "advisory": each write holds a lock that application code can take too."""
 
 import pytest
-from probes import LOCK_WAITS, Gate
+from probes import LOCK_WAITS
 
-from harness import Feed, holding, repeating, verify_totals, wait_for_value, wait_until
+from harness import Feed, Gate, holding, repeating, verify_totals, wait_for_value, wait_until
 
 PIPELINE = {**Feed.PIPELINE, "strategy": "advisory", "advisory": {"key": "id + 1000"}}
 AMOUNTS = "SELECT id, amount FROM totals ORDER BY id"
@@ -71,10 +71,10 @@ def test_a_writer_that_ignores_the_lock_loses_no_update_either(db, topic, new_da
 
 @pytest.mark.parametrize("mishap", ["kill", "freeze"])
 def test_an_instance_that_stops_in_mid_write_lets_go(db, topic, new_daemon, mishap):
-    gate = Gate(db).before("UPDATE ON totals")
+    gate = Gate(db).place("BEFORE UPDATE ON totals")
     topic.produce([{"id": 1, "amount": 5}])
     daemon = new_daemon(PIPELINE, database={"timeout": "3s"}).start()
-    gate.wait_for_arrival()
+    gate.wait_for_arrivals()
     assert not db.value(LOCK_IS_FREE)
 
     getattr(daemon, mishap)()

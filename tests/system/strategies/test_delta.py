@@ -4,9 +4,9 @@ import time
 from itertools import pairwise
 
 import pytest
-from probes import Gate, log_writes, wait_for_shares
+from probes import log_writes, wait_for_shares
 
-from harness import Feed, Message, holding, repeating, verify_totals, wait_until
+from harness import Feed, Gate, Message, holding, repeating, verify_totals, wait_until
 
 MERGE = {"add": ["amount"], "count": ["events"], "min": ["low"], "max": ["high"]}
 ROWS = "SELECT id, amount FROM stock ORDER BY id"
@@ -55,7 +55,7 @@ def test_the_view_shows_what_a_fold_will_make_of_each_key(db, topic, start):
         (6, 100, 1, None, 50),  # no row, and no values
     ]
     columns = "SELECT id, amount, events, low, high FROM {} ORDER BY id"
-    gate = Gate(db).before("INSERT OR UPDATE ON stock")
+    gate = Gate(db).place("BEFORE INSERT OR UPDATE ON stock")
     topic.produce(
         [
             {"id": 1, "amount": 1, "low": 4, "high": 4},
@@ -133,13 +133,13 @@ def test_a_backlog_of_deltas_is_folded_whole(db, start):
 
 def test_deltas_that_commit_during_a_fold_are_kept(db, start):
     db.execute("INSERT INTO stock (id) VALUES (1)")
-    gate = Gate(db).before("UPDATE ON stock")
+    gate = Gate(db).place("BEFORE UPDATE ON stock")
     start(topic=None)
 
     # The first is older than what the fold reads, the last is newer, and it sees neither.
     with holding(db, f"{APPEND} (1, 1)"):
         db.execute(f"{APPEND} (1, 10)")
-        gate.wait_for_arrival()
+        gate.wait_for_arrivals()
     db.execute(f"{APPEND} (1, 100)")
     assert db.rows(LIVE) == [(1, 111)]
 

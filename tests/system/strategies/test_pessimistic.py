@@ -1,9 +1,9 @@
 """strategy = "pessimistic": rows are locked in key order, then written."""
 
 import pytest
-from probes import LOCK_WAITS, Gate
+from probes import LOCK_WAITS
 
-from harness import Feed, holding, repeating, verify_totals, wait_for_checkpoints, wait_until
+from harness import Feed, Gate, holding, repeating, verify_totals, wait_for_checkpoints, wait_until
 
 PIPELINE = {**Feed.PIPELINE, "strategy": "pessimistic"}
 
@@ -16,11 +16,11 @@ def totals(db):
 def test_rows_are_locked_before_the_write_yet_can_be_referenced(db, topic, new_daemon):
     db.execute("INSERT INTO totals (id) VALUES (1), (2), (3)")
     db.execute("CREATE TABLE orders (total bigint REFERENCES totals)")
-    gate = Gate(db).before("UPDATE ON totals")
+    gate = Gate(db).place("BEFORE UPDATE ON totals")
     topic.produce([{"id": 3, "amount": 5}, {"id": 1, "amount": 7}])
     new_daemon(PIPELINE).start()
 
-    gate.wait_for_arrival()
+    gate.wait_for_arrivals()
     assert db.rows("SELECT id FROM totals FOR NO KEY UPDATE SKIP LOCKED") == [(2,)]
     db.execute("SET lock_timeout = '5s'; INSERT INTO orders VALUES (1)")
     gate.open()

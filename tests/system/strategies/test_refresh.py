@@ -3,9 +3,9 @@
 import time
 
 import pytest
-from probes import LOCK_WAITS, Gate, wait_for_shares
+from probes import LOCK_WAITS, wait_for_shares
 
-from harness import Message, holding, wait_until
+from harness import Gate, Message, holding, wait_until
 
 RECOUNT = """UPDATE posts SET likes = (SELECT count(*) FROM likes WHERE post = posts.id)
              WHERE id = ANY($1)"""
@@ -72,7 +72,7 @@ def test_an_event_that_arrives_in_mid_refresh_causes_another(db, topic, new_daem
     gate = Gate(db)
     topic.produce([{"id": 1}])
     daemon = new_daemon(pipeline(f"{RECOUNT} AND pass_gate()")).start()
-    gate.wait_for_arrival()
+    gate.wait_for_arrivals()
 
     db.execute("INSERT INTO likes VALUES (1)")
     topic.produce([{"id": 1}])
@@ -92,7 +92,7 @@ def test_an_older_refresh_on_another_instance_cannot_win(db, topic, new_daemon):
         return sum(daemon.metric(f"coalesced_{metric}_total") for daemon in daemons)
 
     topic.produce([Message({"id": 1}, partition=0)])
-    gate.wait_for_arrival()
+    gate.wait_for_arrivals()
     db.execute("INSERT INTO likes VALUES (1)")
     topic.produce([Message({"id": 1}, partition=1)])
     wait_until(lambda: db.value(LOCK_WAITS) or total("events_applied"))
