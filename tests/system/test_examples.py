@@ -8,40 +8,14 @@ from decimal import Decimal
 
 import pytest
 
-from harness import Debezium, Postgres, repeating, unique_name, wait_for_checkpoints
+from harness import Debezium, Postgres, repeating, wait_for_checkpoints
+from harness.examples import Example
 from harness.paths import ROOT
-
-
-class Job:
-    """An example with its tables and topics. Only addresses and shared names are changed."""
-
-    def __init__(self, name, daemon):
-        self.folder = ROOT / "config/examples" / name
-        self.daemon = daemon
-        self.schema = (self.folder / "schema.sql").read_text()
-        self.events = (self.folder / "events.jsonl").read_text().splitlines()
-        self.prefix = unique_name("job")
-        broker = daemon.topic.broker
-
-        text = (self.folder / "coalesced.conf").read_text()
-        names = set(re.findall(r'topic += "(.*?)"', text))
-        self.topics = {name: broker.create_topic(self.prefix + name) for name in names}
-        text = re.sub(r'\b(name|topic) += "', rf"\g<0>{self.prefix}", text)
-        text = re.sub(r"postgresql:///\w+", daemon.db.url, text)
-        daemon.config.write_text(text.replace("localhost:9092", broker.bootstrap))
-        daemon.db.execute(self.schema)
-        assert "warning" not in daemon.run("check").stderr
-
-    def run(self):
-        """Send the sample events to the only topic, and apply them."""
-        (topic,) = self.topics.values()
-        topic.produce(self.events)
-        self.daemon.drain()
 
 
 @pytest.fixture
 def job(new_daemon):
-    return lambda name: Job(name, new_daemon())
+    return lambda name: Example(ROOT / "config/examples" / name, new_daemon())
 
 
 def refusals(db):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness.examples import load_example
+from harness.examples import Example
 from harness.paths import ROOT
 
 EXAMPLES = ROOT / "config" / "strategies"
@@ -33,10 +33,7 @@ RESULTS = {
 
 @pytest.mark.parametrize("name", sorted(folder.name for folder in EXAMPLES.iterdir()))
 def test_example(db, new_daemon, name):
-    daemon = new_daemon()
-    load_example(daemon, EXAMPLES / name)
-    daemon.run("check")
-    daemon.drain()
+    Example(EXAMPLES / name, new_daemon()).run()
 
     table, rows, dead_letters = RESULTS[name]
     assert db.value(f"SELECT array_agg(each::text ORDER BY each) FROM {table} AS each") == rows
