@@ -29,7 +29,7 @@ from .proxy import Proxy
 from .rivals import holding, repeating, versioned_update
 from .service import Service, unique_name, unwind_on_termination
 from .story import Refused, play
-from .waiting import wait_for_value, wait_until
+from .waiting import wait_for_growth, wait_for_value, wait_until
 
 __all__ = [
     "STRATEGIES",
@@ -61,6 +61,7 @@ __all__ = [
     "verify_totals",
     "versioned_update",
     "wait_for_checkpoints",
+    "wait_for_growth",
     "wait_for_value",
     "wait_until",
 ]

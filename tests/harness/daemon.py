@@ -7,6 +7,7 @@ import urllib.request
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Self
+from urllib.error import HTTPError
 
 from . import libconfig
 from .broker import Topic
@@ -121,6 +122,11 @@ class Daemon(Service):
         """Run a subcommand with this configuration; the options are those of `run_command`."""
         return run_command(*arguments, "-c", self.config, **options)
 
+    def findings(self, status: int = 78) -> str:
+        """Do `check`, insist on that exit status, and return all that it printed."""
+        done = self.run("check", status=status)
+        return done.stdout + done.stderr
+
     def reload(self) -> None:
         self.process.signal(signal.SIGHUP)
 
@@ -136,6 +142,13 @@ class Daemon(Service):
         direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
         with direct.open(f"http://{LOOPBACK}:{self.metrics_port}{path}", timeout=PATIENCE) as page:
             return str(page.read().decode())
+
+    def health(self) -> tuple[int, str]:
+        """The status and the text of /healthz."""
+        try:
+            return 200, self.get("/healthz")
+        except HTTPError as error:
+            return error.code, error.read().decode()
 
     def metric(self, name: str, /, **labels: str) -> float:
         """The sum of a metric's samples that have those labels."""

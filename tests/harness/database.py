@@ -62,6 +62,10 @@ class Database:
             "SELECT * FROM coalesced.dead_letters ORDER BY topic, kafka_partition, kafka_offset, id"
         )
 
+    def refusals(self) -> list[tuple[int, str]]:
+        """The offset and the SQLSTATE of each dead letter."""
+        return [(letter["kafka_offset"], letter["sqlstate"]) for letter in self.dead_letters()]
+
     def final_statistic(self, column: str) -> Any:
         """A column of pg_stat_database, once all other sessions have ended and so reported."""
         here = "WHERE datname = current_database()"

@@ -30,3 +30,9 @@ def wait_for_value(read: Callable[[], T], expected: T, timeout: float = PATIENCE
         wait_until(lambda: read() == expected, repr(expected), timeout)
     except TimeoutError as error:
         raise TimeoutError(f"{error}\nbut the value is: {read()!r}") from None
+
+
+def wait_for_growth(read: Callable[[], float], by: float = 1, timeout: float = PATIENCE) -> None:
+    """Poll `read` until it returns at least so much more than it does now."""
+    target = read() + by
+    wait_until(lambda: read() >= target, f"{target} from {inspect.getsource(read)}", timeout)

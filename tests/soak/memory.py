@@ -13,7 +13,7 @@ from harness import (
     holding,
     verify_totals,
     wait_for_checkpoints,
-    wait_until,
+    wait_for_growth,
 )
 
 from .endurance import MB, OVERHEAD_MB
@@ -50,10 +50,6 @@ def run(keys: int, memory_mb: int) -> None:
                 flush=True,
             )
 
-        def wait_for_writing() -> None:
-            written = daemon.metric("coalesced_rows_written_total")
-            wait_until(lambda: daemon.metric("coalesced_rows_written_total") > written, timeout=300)
-
         print(f"{keys:,} distinct keys; the bound is {memory_mb} + {OVERHEAD_MB} MB.")
         report("idle")
         with _stopped(postgres):
@@ -66,7 +62,7 @@ def run(keys: int, memory_mb: int) -> None:
             "table locked": holding(db, "LOCK totals"),
             "database silent": proxy.silence(),
         }.items():
-            wait_for_writing()
+            wait_for_growth(lambda: daemon.metric("coalesced_rows_written_total"), timeout=300)
             with outage:
                 time.sleep(OUTAGE_S)
                 report(phase)

@@ -54,6 +54,12 @@ def db(request):
 
 
 @pytest.fixture
+def source(use):
+    """An empty database for Debezium to read, on a server of its own."""
+    return use(Postgres({"wal_level": "logical", "fsync": "off"})).create_database()
+
+
+@pytest.fixture
 def broker(request, use):
     """Apache Kafka, or the embedded broker where that cannot be had."""
     if "private_kafka" in request.fixturenames:

@@ -20,11 +20,6 @@ def _tables(db):
     db.execute(TABLE)
 
 
-def findings(daemon, status=78):
-    done = daemon.run("check", status=status)
-    return done.stdout + done.stderr
-
-
 def test_good_configuration_passes_and_nothing_changes(db, topic, new_daemon):
     topic.produce([{"id": 1, "n": 1}])
     relations = db.value("SELECT count(*) FROM pg_class")
@@ -54,7 +49,7 @@ def test_good_configuration_passes_and_nothing_changes(db, topic, new_daemon):
 )
 def test_what_would_fail_later_is_found(new_daemon, change, words):
     daemon = new_daemon({**PIPELINE, **change})
-    output = findings(daemon)
+    output = daemon.findings()
     assert all(word in output for word in [f"{daemon.config}:", *words]), output
 
 
@@ -68,24 +63,24 @@ def test_every_pipeline_is_checked(new_daemon):
 @pytest.mark.real_kafka
 def test_adding_from_a_compacted_topic_is_found(broker, new_daemon):
     topic = broker.create_topic(config={"cleanup.policy": "compact"})
-    assert "compact" in findings(new_daemon(PIPELINE, topic=topic))
+    assert "compact" in new_daemon(PIPELINE, topic=topic).findings()
 
 
 def test_group_that_has_read_without_checkpoints_is_found(topic, new_daemon):
     daemon = new_daemon(PIPELINE)
     topic.produce([{"id": 1, "n": 1}])
     topic.commit_offsets(daemon.group, {0: 1})
-    assert "offsets reset" in findings(daemon)
+    assert "offsets reset" in daemon.findings()
 
 
 def test_missing_privilege_is_named(db, new_daemon):
     role = unique_name("role")
     db.execute(f"CREATE ROLE {role} LOGIN")
     daemon = new_daemon(PIPELINE, database={"url": f"{db.url}?user={role}"})
-    assert "coalesced schema" in findings(daemon)
+    assert "coalesced schema" in daemon.findings()
     db.execute(daemon.run("schema", "--role", role).stdout)
     db.execute(f"REVOKE UPDATE ON t FROM {role}")
-    assert "UPDATE" in findings(daemon)
+    assert "UPDATE" in daemon.findings()
 
 
 def test_offline_needs_no_server_and_online_names_the_missing_one(db, new_daemon):
@@ -93,11 +88,11 @@ def test_offline_needs_no_server_and_online_names_the_missing_one(db, new_daemon
     unused = daemon.reserve_port()
     daemon.configure(PIPELINE, database={"url": db.at(unused).url})
     daemon.run("check", "--offline")
-    assert str(unused) in findings(daemon, status=1)
+    assert str(unused) in daemon.findings(status=1)
     daemon.configure(PIPELINE, kafka={"brokers": f"127.0.0.1:{unused}"})
-    assert str(unused) in findings(daemon, status=1)
+    assert str(unused) in daemon.findings(status=1)
 
 
 def test_missing_password_file_is_named(new_daemon):
     daemon = new_daemon(PIPELINE, database={"password_file": "/nonexistent/secret"})
-    assert "/nonexistent/secret" in findings(daemon)
+    assert "/nonexistent/secret" in daemon.findings()

@@ -12,6 +12,7 @@ from harness import (
     repeating,
     verify_totals,
     wait_for_checkpoints,
+    wait_for_growth,
     wait_until,
 )
 
@@ -28,8 +29,7 @@ def table(db):
 
 
 def wait_for_conflicts(daemon, more=1):
-    target = daemon.metric("coalesced_conflicts_total") + more
-    wait_until(lambda: daemon.metric("coalesced_conflicts_total") >= target)
+    wait_for_growth(lambda: daemon.metric("coalesced_conflicts_total"), by=more)
 
 
 ROW = "INSERT INTO t VALUES (7, 100)"

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from harness import Message
+from harness import Message, holding
 
 TABLE = """CREATE TABLE t (id int PRIMARY KEY, n int CONSTRAINT small CHECK (n < 100),
                            label varchar(3), at int)"""
@@ -116,8 +116,7 @@ def test_with_order_retry_needs_no_force_and_undoes_nothing(db, refuse):
 def test_retry_keeps_letters_of_held_rows_and_of_unknown_pipelines(db, refuse):
     daemon = refuse([{"id": 1, "n": 1}, *({"id": key, "n": 100} for key in (1, 2, 3))])
     db.execute(f"{REPAIR}; UPDATE coalesced.dead_letters SET pipeline = '' WHERE kafka_offset = 3")
-    with db.connect() as holder:
-        holder.execute("UPDATE t SET n = n")
+    with holding(db, "UPDATE t SET n = n"):
         assert retried(daemon, status=1) == {"applied": 1, "held": 1, "unusable": 1}
     assert retried(daemon, "--pipeline", daemon.pipeline) == {"applied": 1}
     assert db.rows("SELECT id, n FROM t ORDER BY id") == [(1, 101), (2, 100)]

@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from harness import Debezium, Postgres, unique_name, wait_until
+from harness import Debezium, unique_name, wait_until
 
 pytestmark = pytest.mark.real_kafka
 
@@ -158,11 +158,6 @@ def contents(db):
         )
         for column, value in zip(["id", *kinds], row.values(), strict=True)
     }
-
-
-@pytest.fixture
-def source(use):
-    return use(Postgres({"wal_level": "logical", "fsync": "off"})).create_database()
 
 
 @pytest.mark.parametrize(

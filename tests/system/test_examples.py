@@ -8,7 +8,7 @@ from decimal import Decimal
 
 import pytest
 
-from harness import Debezium, Postgres, repeating, wait_for_checkpoints
+from harness import Debezium, repeating, wait_for_checkpoints
 from harness.examples import Example
 from harness.paths import ROOT
 
@@ -16,10 +16,6 @@ from harness.paths import ROOT
 @pytest.fixture
 def job(new_daemon):
     return lambda name: Example(ROOT / "config/examples" / name, new_daemon())
-
-
-def refusals(db):
-    return [(letter["kafka_offset"], letter["sqlstate"]) for letter in db.dead_letters()]
 
 
 def test_posts(db, job):
@@ -34,7 +30,7 @@ def test_posts(db, job):
         (8, date(2027, 3, 1), 1, 0),
         (8, date(2027, 3, 2), 0, 1),
     ]
-    assert not refusals(db)
+    assert not db.refusals()
 
 
 def test_stock_beside_an_application(db, job):
@@ -46,7 +42,7 @@ def test_stock_beside_an_application(db, job):
         ("KETTLE", 11, "A1", True, True),
         ("MUG", 37, "B3", True, True),
     ]
-    assert refusals(db) == [(1, "23514"), (4, "02000")]
+    assert db.refusals() == [(1, "23514"), (4, "02000")]
 
     found = []
 
@@ -73,7 +69,7 @@ def test_devices(db, job):
     at = datetime(2027, 3, 1, 9, 2, tzinfo=UTC)
     assert first == (at, "2.1", state, ["tamper", "battery"], 9, 3)
     assert second == (at.replace(minute=5), "2.1", {"battery": 55}, ["jam"], 55, 2)
-    assert not refusals(db)
+    assert not db.refusals()
 
 
 def test_billing(db, job):
@@ -86,7 +82,7 @@ def test_billing(db, job):
             (42, "storage", ten, Decimal("1.5"), Decimal("0.0345"), 1),
             (77, "egress", nine, 9007199254740993, Decimal("90071992547.40993"), 1),
         ]
-    assert refusals(db) == [(5, "22003"), (12, "22003")]
+    assert db.refusals() == [(5, "22003"), (12, "22003")]
 
 
 def test_replica_of_the_sample_events(db, job):
@@ -99,7 +95,7 @@ def test_replica_of_the_sample_events(db, job):
     placed = datetime(2027, 3, 1, 9, tzinfo=UTC)
     assert db.rows("TABLE orders") == [(10, 1, "paid", placed, date(2027, 3, 4))]
     assert db.rows("TABLE order_lines") == [(10, 1, "FLOUR-25", 4, Decimal("18.90"))]
-    assert not refusals(db)
+    assert not db.refusals()
 
 
 SHOP_WORK = [
@@ -122,9 +118,8 @@ SHOP_WORK = [
 
 
 @pytest.mark.real_kafka
-def test_replica_of_a_live_database(db, broker, job, use):
+def test_replica_of_a_live_database(db, source, broker, job, use):
     replica = job("replica")
-    source = use(Postgres({"wal_level": "logical", "fsync": "off"})).create_database()
     source.execute(
         re.sub(r"REFERENCES \w+", r"\g<0> ON DELETE CASCADE ON UPDATE CASCADE", replica.schema)
     )
@@ -142,7 +137,7 @@ def test_replica_of_a_live_database(db, broker, job, use):
     debezium.wait_until_sent()
     for topic in replica.topics.values():
         wait_for_checkpoints(db, topic)
-    assert not refusals(db)
+    assert not db.refusals()
     for table in ("customers", "orders", "order_lines"):
         query = f"TABLE {table} ORDER BY 1, 2"
         assert db.rows(query) == source.rows(query) != []

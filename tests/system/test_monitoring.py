@@ -8,7 +8,7 @@ from urllib.error import HTTPError
 
 import pytest
 
-from harness import Message, wait_for_value, wait_until
+from harness import Message, holding, wait_for_growth, wait_for_value, wait_until
 from harness.paths import ROOT
 from harness.process import run_checked
 
@@ -30,13 +30,6 @@ def daemon(db, topic, new_daemon):
 
 def metric_names(text):
     return set(re.findall(r"\bcoalesced_[a-z_]+[a-z]\b(?!_)", text))
-
-
-def health(daemon):
-    try:
-        return 200, daemon.get("/healthz")
-    except HTTPError as error:
-        return error.code, error.read().decode()
 
 
 def test_metrics_are_well_formed_used_rightly_and_documented(daemon):
@@ -79,8 +72,7 @@ def test_every_event_is_accounted_for(topic, daemon):
 
 
 def test_held_row_shows_as_conflicts_lag_and_age(db, topic, daemon):
-    with db.connect() as holder:
-        holder.execute("UPDATE t SET n = n")
+    with holding(db, "UPDATE t SET n = n"):
         topic.produce([{"id": 1, "n": 1}])
         wait_until(lambda: daemon.metric("coalesced_oldest_unwritten_seconds") > 0.5)
         for name in ("conflicts_total", "retries_total", "lag_events", "queue_bytes"):
@@ -89,20 +81,19 @@ def test_held_row_shows_as_conflicts_lag_and_age(db, topic, daemon):
 
 
 def test_health_follows_an_outage_that_is_logged_once(db, topic, daemon):
-    assert health(daemon)[0] == 200
+    assert daemon.health()[0] == 200
     db.execute("ALTER TABLE t RENAME TO gone")
     topic.produce([{"id": 1, "n": 1}])
     daemon.wait_for_state("waiting")
     attempts = "SELECT xact_rollback FROM pg_stat_database WHERE datname = current_database()"
-    before = db.value(attempts)
-    wait_until(lambda: db.value(attempts) >= before + 5)
-    status, cause = health(daemon)
+    wait_for_growth(lambda: db.value(attempts), by=5)
+    status, cause = daemon.health()
     assert status == 503 and daemon.pipeline in cause and "exist" in cause
     assert daemon.log.count("exist") <= 2
 
     db.execute("ALTER TABLE gone RENAME TO t")
     db.wait_for_rows("TABLE t", [(1, 2)])
-    wait_until(lambda: health(daemon)[0] == 200)
+    wait_until(lambda: daemon.health()[0] == 200)
 
 
 def test_other_paths_are_not_found(daemon):

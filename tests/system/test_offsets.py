@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from harness import Message, wait_until
+from harness import Message, holding, wait_until
 
 PIPELINE = {"table": "t", "merge": {"add": ["n"]}}
 TOTAL = "SELECT sum(n) FROM t"
@@ -74,8 +74,7 @@ def test_taking_over_from_another_group(db, topic, daemon):
 
 def test_running_instance_is_fenced_and_follows(db, topic, daemon):
     db.execute("INSERT INTO t VALUES (0, 0)")
-    with db.connect() as holder:
-        holder.execute("UPDATE t SET n = n")
+    with holding(db, "UPDATE t SET n = n"):
         daemon.start()
         db.wait_for_rows(TOTAL, [(1110,)])
         assert effect(daemon, "earliest") == (0, 3)

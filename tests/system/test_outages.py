@@ -2,7 +2,6 @@
 
 import time
 from dataclasses import replace
-from urllib.error import HTTPError
 
 import pytest
 
@@ -37,11 +36,8 @@ def unprivileged(db):
 
 def complaint(daemon):
     """Why /healthz fails; empty if it does not."""
-    try:
-        daemon.get("/healthz")
-    except HTTPError as error:
-        return error.read().decode()
-    return ""
+    status, text = daemon.health()
+    return "" if status == 200 else text
 
 
 def wait_for_complaint(daemon, cause):

@@ -4,6 +4,8 @@ import json
 
 import pytest
 
+from harness import holding
+
 PIPELINE = {"table": "t", "merge": {"add": ["n"], "last": ["label"]}}
 EVENTS = """\
 {"id": 1, "n": 2, "label": "a"}
@@ -45,8 +47,7 @@ def test_file_saved_on_windows_gives_the_same(daemon, tmp_path):
 
 
 def test_held_row_is_no_obstacle(db, daemon):
-    with db.connect() as holder:
-        holder.execute("UPDATE t SET n = 0")
+    with holding(db, "UPDATE t SET n = 0"):
         assert json.loads(preview(daemon, stdin='{"id": 1, "n": -10}').stdout)["events"] == 1
 
 

@@ -14,10 +14,6 @@ def table(db):
     db.execute("CREATE TABLE t (id int PRIMARY KEY, a text, n int)")
 
 
-def refused(db):
-    return [(letter["kafka_offset"], letter["sqlstate"]) for letter in db.dead_letters()]
-
-
 def add_trigger(db, events, body):
     db.execute(f"""
         CREATE FUNCTION guard() RETURNS trigger LANGUAGE plpgsql AS $$
@@ -73,7 +69,7 @@ def test_isolated_events_are_tried_in_order(db, topic, new_daemon):
     new_daemon(PIPELINE).drain()
 
     assert db.rows("TABLE t") == [(1, "add 1", 10)]
-    assert refused(db) == [(1, "P0001"), (3, "P0001"), (5, "P0001")]
+    assert db.refusals() == [(1, "P0001"), (3, "P0001"), (5, "P0001")]
     assert "over the limit" in db.dead_letters()[0]["reason"]
 
 
@@ -91,7 +87,7 @@ def test_any_error_of_a_trigger_refuses_the_event(db, topic, new_daemon, failure
     topic.produce([{"id": 1, "n": 1}, {"id": 1, "n": 2, "a": "bad"}, {"id": 2, "n": 4}])
     new_daemon(PIPELINE).drain()
     assert db.rows("TABLE t ORDER BY id") == [(1, None, 1), (2, None, 4)]
-    assert refused(db) == [(1, sqlstate)]
+    assert db.refusals() == [(1, sqlstate)]
 
 
 def test_a_write_that_a_trigger_cancels_is_done_and_is_no_conflict(db, topic, new_daemon):
@@ -112,7 +108,7 @@ def test_bounds_hold_for_each_event_and_not_just_their_sum(db, topic, new_daemon
     topic.produce([{"id": 1, "n": -5}, {"id": 1, "n": 10}])
     new_daemon(PIPELINE).drain()
     assert db.value("SELECT n FROM t") == 12
-    assert refused(db) == [(0, "23514")]
+    assert db.refusals() == [(0, "23514")]
 
 
 @pytest.mark.real_kafka
@@ -161,7 +157,7 @@ def test_a_constraint_is_retried_until_it_is_mended_or_the_time_is_up(
     daemon = new_daemon({**PIPELINE, "retry": {"constraints": "300ms"}})
     daemon.drain()
     assert db.rows("TABLE t EXCEPT SELECT 0, 'x', 0 ORDER BY id") == [(1, None, 5), (2, None, 8)]
-    assert refused(db) == [(1, sqlstate)]
+    assert db.refusals() == [(1, sqlstate)]
 
     topic.produce(WAITING)
     daemon.configure(PIPELINE)
@@ -170,7 +166,7 @@ def test_a_constraint_is_retried_until_it_is_mended_or_the_time_is_up(
     db.execute(repair)
     wait_for_checkpoints(db, topic)
     assert db.rows("SELECT a, n FROM t WHERE id = 1") == [("x", 12)]
-    assert refused(db) == [(1, sqlstate)]
+    assert db.refusals() == [(1, sqlstate)]
 
 
 @pytest.mark.parametrize("timing", ["", "INITIALLY DEFERRED"])
@@ -232,4 +228,4 @@ def test_the_name_of_a_missing_object_refuses_the_event(db, topic, new_daemon, k
     topic.produce([{"id": 1, "a": "klingon"}, {"id": 2, "a": good}])
     new_daemon(PIPELINE).drain()
     assert db.rows("SELECT id, a::text FROM t") == [(2, good)]
-    assert [offset for offset, _ in refused(db)] == [0]
+    assert [offset for offset, _ in db.refusals()] == [0]

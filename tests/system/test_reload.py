@@ -2,15 +2,13 @@
 
 import pytest
 
-from harness import Feed, verify_totals, wait_until
+from harness import Feed, verify_totals, wait_for_growth, wait_until
 
 COPY = {**Feed.PIPELINE, "table": "copy"}
 
 
 def wait_for_progress(db, table):
-    total = f"SELECT coalesce(sum(events), 0) FROM {table}"
-    before = db.value(total)
-    wait_until(lambda: db.value(total) > before, f"more events in {table}")
+    wait_for_growth(lambda: db.value(f"SELECT coalesce(sum(events), 0) FROM {table}"))
 
 
 @pytest.mark.real_kafka

@@ -115,5 +115,4 @@ def test_more_keys_than_the_servers_lock_table_holds(private_postgres, db, topic
     ids=["absent", "unknown column", "not a bigint"],
 )
 def test_check_finds_an_unusable_expression(new_daemon, advisory, hint):
-    done = new_daemon({**PIPELINE, "advisory": advisory}).run("check", status=78)
-    assert hint in done.stdout + done.stderr
+    assert hint in new_daemon({**PIPELINE, "advisory": advisory}).findings()

@@ -350,8 +350,7 @@ def test_a_tombstone_is_a_dead_letter(db, topic, new_daemon):
     ],
 )
 def test_what_depends_on_order_is_refused(db, new_daemon, setting, value, hint):
-    done = new_daemon({**pipeline(), setting: value}).run("check", status=78)
-    assert hint in done.stdout + done.stderr
+    assert hint in new_daemon({**pipeline(), setting: value}).findings()
 
 
 def test_check_creates_nothing(db, new_daemon):

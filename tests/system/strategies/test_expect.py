@@ -100,5 +100,4 @@ def test_dead_retry_checks_the_version_again(db, topic, new_daemon):
 
 
 def test_it_needs_a_version_column(new_daemon):
-    done = new_daemon({**PIPELINE, "version": False}).run("check", status=78)
-    assert "version" in done.stdout + done.stderr
+    assert "version" in new_daemon({**PIPELINE, "version": False}).findings()

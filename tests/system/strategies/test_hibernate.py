@@ -5,6 +5,7 @@ import re
 import pytest
 
 from harness import Feed, Service, maven, wait_for_checkpoints, wait_until
+from harness.kafka import QUICK_JVM
 from harness.paths import ROOT
 from harness.service import LOOPBACK
 
@@ -21,8 +22,7 @@ class Shop(Service):
 
     def command(self):
         classpath = maven.classpath(ROOT / "tests" / "hibernate")
-        quick_start = ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"]
-        return ["java", *quick_start, "-cp", classpath, "Shop", *self.arguments]
+        return ["java", *QUICK_JVM, "-cp", classpath, "Shop", *self.arguments]
 
     def ready(self):
         return "open" in self.log.splitlines()

@@ -9,6 +9,7 @@ from harness import (
     repeating,
     verify_totals,
     wait_for_checkpoints,
+    wait_for_growth,
     wait_until,
 )
 
@@ -85,8 +86,7 @@ def test_no_id_is_issued_twice_to_workers_producers_or_after_a_crash(db, topic, 
         connection.execute("SELECT pg_sleep(0.01)")
 
     def wait_for_more_items():
-        earlier = db.value("SELECT count(sku) FROM items")
-        wait_until(lambda: db.value("SELECT count(sku) FROM items") > earlier)
+        wait_for_growth(lambda: db.value("SELECT count(sku) FROM items"))
 
     daemon = new_daemon(pipeline(source, workers=2)).start()
     with new_items(topic, rate=500) as feed:
@@ -178,5 +178,4 @@ def test_a_fold_gives_ids_to_the_rows_that_it_inserts(db, topic, new_daemon):
 def test_check_finds_an_unusable_source(new_daemon, source, change, hint):
     settings = pipeline(source)
     settings["ids"] |= change
-    done = new_daemon(settings).run("check", status=78)
-    assert hint in done.stdout + done.stderr
+    assert hint in new_daemon(settings).findings()

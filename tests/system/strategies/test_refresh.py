@@ -5,7 +5,7 @@ import time
 import pytest
 from probes import LOCK_WAITS, wait_for_shares
 
-from harness import Gate, Message, holding, wait_until
+from harness import Gate, Message, holding, wait_for_growth, wait_until
 
 RECOUNT = """UPDATE posts SET likes = (SELECT count(*) FROM likes WHERE post = posts.id)
              WHERE id = ANY($1)"""
@@ -123,9 +123,7 @@ def test_a_key_for_which_the_statement_is_refused_is_isolated(db, topic, new_dae
     daemon = new_daemon(pipeline())
     daemon.drain()
     assert db.rows(LIKES) == [(1,), (None,), (3,)]
-    assert [(each["kafka_offset"], each["sqlstate"]) for each in db.dead_letters()] == [
-        (1, "23514")
-    ]
+    assert db.refusals() == [(1, "23514")]
 
     db.execute("ALTER TABLE posts DROP CONSTRAINT odd")
     daemon.run("dead", "retry")
@@ -146,8 +144,7 @@ def test_without_a_topic_it_runs_once_per_window_across_instances(db, new_daemon
 
     for daemon in daemons[:2]:
         daemon.kill()
-    earlier = count_runs()
-    wait_until(lambda: count_runs() >= earlier + 2)
+    wait_for_growth(count_runs, by=2)
 
 
 def test_a_timer_outlives_a_failing_statement_and_says_why(db, new_daemon):
@@ -171,8 +168,7 @@ def test_a_timer_outlives_a_failing_statement_and_says_why(db, new_daemon):
     ids=["absent", "unknown column", "too many parameters", "keys without a topic"],
 )
 def test_check_finds_an_unusable_statement(new_daemon, settings, hint):
-    done = new_daemon(pipeline(**settings)).run("check", status=78)
-    assert hint in done.stdout + done.stderr
+    assert hint in new_daemon(pipeline(**settings)).findings()
 
 
 def test_a_timers_statement_is_not_run_by_check_and_once_by_a_drain(db, new_daemon):
