@@ -24,7 +24,6 @@ from .kafka import Kafka
 from .ledger import STRATEGIES, Ledger, create_totals
 from .pgbouncer import PgBouncer
 from .postgres import Postgres, Standby
-from .process import Process
 from .proxy import Proxy
 from .rivals import holding, repeating, versioned_update
 from .service import Service, unique_name, unwind_on_termination
@@ -45,7 +44,6 @@ __all__ = [
     "Message",
     "PgBouncer",
     "Postgres",
-    "Process",
     "Proxy",
     "Refused",
     "Service",

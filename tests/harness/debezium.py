@@ -39,7 +39,7 @@ class Debezium(Service):
         }
 
     def command(self) -> Command:
-        files = [self._write("worker", self._worker)]
+        files = [self.write_properties("worker", self._worker)]
         for name, settings in self._connectors.items():
             place = {
                 "name": name,
@@ -55,7 +55,7 @@ class Debezium(Service):
                 "database.user": self._source.user,
                 "database.dbname": self._source.name,
             }
-            files.append(self._write(name, {**settings, **place}))
+            files.append(self.write_properties(name, {**settings, **place}))
         main = "org.apache.kafka.connect.cli.ConnectStandalone"
         return ["java", *QUICK_JVM, "-classpath", self._classpath, main, *files]
 
@@ -71,8 +71,3 @@ class Debezium(Service):
                           pg_logical_emit_message(true, 'x', '')
                    FROM pg_replication_slots"""
         wait_until(lambda: self._source.value(query, [end]), "Debezium to catch up")
-
-    def _write(self, name: str, settings: Mapping[str, object]) -> Path:
-        file = self.folder / f"{name}.properties"
-        file.write_text("".join(f"{key}={value}\n" for key, value in settings.items()))
-        return file

@@ -1,5 +1,6 @@
 """Streams of generated events, and the check that a table holds their totals."""
 
+import shutil
 from collections.abc import Mapping
 from typing import ClassVar, Self
 
@@ -74,8 +75,7 @@ def verify_totals(
         with cursor.copy("COPY fed FROM STDIN (FORMAT csv)") as copy:
             for feed in feeds:
                 with feed.wait().totals_file.open("rb") as totals:
-                    while chunk := totals.read(1 << 20):
-                        copy.write(chunk)
+                    shutil.copyfileobj(totals, copy)
         cursor.execute(f"SELECT * FROM ({query}) AS actual LIMIT 0")
         columns = ", ".join(column.name for column in cursor.description or [])
         cursor.execute(f"""

@@ -76,18 +76,13 @@ class Kafka(Service, Broker):
         self._format_options = format_options
         self._log_start = 0
 
-    def run_tool(self, main_class: str, *arguments: str | Path) -> str:
-        """Run one of Kafka's command-line tools, and return its output."""
-        return run_checked([*self._java, main_class, *arguments])
-
     def command(self) -> Command:
         """A node without `.data`, new or wiped, becomes a cluster with a new id."""
-        config = self.folder / "server.properties"
-        config.write_text("".join(f"{name}={value}\n" for name, value in self.settings.items()))
+        config = self.write_properties("server", self.settings)
         if not self.data.exists():
             cluster = base64.urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")
             options = [f"--config={config}", f"--cluster-id={cluster}", *self._format_options]
-            self.run_tool("kafka.tools.StorageTool", "format", *options)
+            run_checked([*self._java, "kafka.tools.StorageTool", "format", *options])
         self._log_start = len(self.log)
         return [*self._java, "kafka.Kafka", config]
 

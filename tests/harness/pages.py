@@ -34,5 +34,5 @@ def blocks(page: Path) -> list[Block]:
 
 
 def without_builds(script: str) -> str:
-    """A script less the lines that make or build a checkout, which a test has already."""
-    return re.sub(r"^(\w+=\S+ )*(\./dev |git clone |cd coalesced|meson ).*", "", script, flags=re.M)
+    """A script less the lines that build the checkout, which a test has done already."""
+    return re.sub(r"^(\./dev|meson) .*", "", script, flags=re.MULTILINE)

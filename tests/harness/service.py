@@ -50,9 +50,9 @@ class Service:
     process: Process
     """The latest process; there is none before `start()`."""
 
-    def __init__(self, env: Mapping[str, str] | None = None) -> None:
+    def __init__(self) -> None:
         self.name = type(self).__name__
-        self.env = dict(env or {})
+        self.env: dict[str, str] = {}
         self.cleanup = ExitStack()
         prefix = f"coalesced-{self.name.lower()}-"
         self.folder = Path(self.cleanup.enter_context(tempfile.TemporaryDirectory(prefix=prefix)))
@@ -76,6 +76,12 @@ class Service:
         holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
         holder.bind((LOOPBACK, 0))
         return int(holder.getsockname()[1])
+
+    def write_properties(self, name: str, properties: Mapping[str, object]) -> Path:
+        """Write a Java program's NAME.properties in the folder."""
+        file = self.folder / f"{name}.properties"
+        file.write_text("".join(f"{key}={value}\n" for key, value in properties.items()))
+        return file
 
     @property
     def running(self) -> bool:

@@ -5,7 +5,7 @@ config/coalesced.conf as the default configuration. Its fenced blocks then run i
 
     sh      under bash; `status=78` expects that exit status. `sh system` needs a whole machine,
             and is left to test_installation.py. `./dev` lines are only checked for a known command
-    sql     in the page's database, after the file that `after=PATH` names
+    sql     in the page's database
     conf    a whole file, which becomes the default, or some settings; passes `check --offline`
     json    one value, or one a line
     text    is not run; with `output`, the last shell block must have printed these lines
@@ -75,7 +75,6 @@ class Reader:
         }
         self.config.parent.mkdir()
         self.config.write_text(self.localise((ROOT / "config/coalesced.conf").read_text()))
-        (folder / "config").symlink_to(ROOT / "config")
         (folder / "build").mkdir()
         program = folder / "build/coalesced"
         program.write_text(f"""#!/bin/sh
@@ -116,9 +115,7 @@ class Reader:
         print(self.output)
         assert done.returncode == int(options.get("status", 0))
 
-    def on_sql(self, statements, options):
-        if "after" in options:
-            self.db.execute(self.localise((ROOT / options["after"]).read_text()))
+    def on_sql(self, statements, _options):
         self.db.execute(statements)
 
     def on_conf(self, settings, _options):
