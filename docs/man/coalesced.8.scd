@@ -56,7 +56,7 @@ letter. To scale out, run the same configuration on more machines.
 	move it; running instances are fenced and go on from there.
 
 *offsets rename* _old_ _new_
-	Hand a pipeline's position and dead letters to a new name.
+	Hand a pipeline's position, dead letters and *dedupe* ids to a new name.
 
 *settings* [*--man*]
 	Print the reference of all settings, as Markdown or as scdoc.
