@@ -19,16 +19,16 @@ from .database import Database
 from .debezium import Debezium
 from .embedded_broker import EmbeddedBroker
 from .feed import Feed, verify_totals
+from .gate import Gate
 from .kafka import Kafka
 from .ledger import STRATEGIES, Ledger, create_totals
 from .pgbouncer import PgBouncer
 from .postgres import Postgres, Standby
-from .process import Process
 from .proxy import Proxy
 from .rivals import holding, repeating, versioned_update
 from .service import Service, unique_name, unwind_on_termination
 from .story import Refused, play
-from .waiting import wait_for_value, wait_until
+from .waiting import wait_for_growth, wait_for_value, wait_until
 
 __all__ = [
     "STRATEGIES",
@@ -38,12 +38,12 @@ __all__ = [
     "Debezium",
     "EmbeddedBroker",
     "Feed",
+    "Gate",
     "Kafka",
     "Ledger",
     "Message",
     "PgBouncer",
     "Postgres",
-    "Process",
     "Proxy",
     "Refused",
     "Service",
@@ -59,6 +59,7 @@ __all__ = [
     "verify_totals",
     "versioned_update",
     "wait_for_checkpoints",
+    "wait_for_growth",
     "wait_for_value",
     "wait_until",
 ]
