@@ -50,6 +50,11 @@ def test_list_shows_the_original_bytes(topic, refuse):
     assert text["reason"] in table and text["value"] in table
 
 
+def test_table_shows_values_that_are_binary_or_cut_inside_a_character(refuse):
+    table = refuse(["x" + "ż" * 1000, b"\xff\x00"]).run("dead", "list").stdout
+    assert "xżż" in table and r"\xff\x00" in table
+
+
 def test_filters_pick_the_same_letters_for_list_and_drop(db, refuse):
     daemon = refuse([{"id": 1, "n": 100}, {"id": 2, "label": "long"}, "{", {"id": 3, "n": 100}])
     ids = [letter["id"] for letter in db.dead_letters()]
