@@ -114,9 +114,11 @@ static bool check_not_compacted(Cluster *cluster, const Target *target, GError *
     bool sums = false;
     for (size_t i = 0; i < plan->column_count; i++)
         sums |= rule_sums(plan->columns[i].rule);
-    if (!sums || !cluster_is_compacted(cluster))
-        return true;
-    return FAIL(error, FAULT_OPERATOR,
+    bool is_compacted = false;
+    if (sums && !cluster_read_compaction(cluster, &is_compacted, error))
+        return false;
+    return !is_compacted ||
+           FAIL(error, FAULT_OPERATOR,
                 "topic \"%s\" is compacted, so Kafka drops events that add and count need; "
                 "set its cleanup.policy to delete, or send totals and merge them with last",
                 target->pipeline->topic);

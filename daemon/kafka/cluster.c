@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#define READING_POLICY "see whether the topic is compacted"
+
 enum {
     REQUEST_TIMEOUT_MS = 5000,
     CANCEL_CHECK_MS = 100,
@@ -19,6 +21,7 @@ struct Cluster {
 typedef struct {
     rd_kafka_AdminOptions_t *options;
     rd_kafka_queue_t *replies;
+    rd_kafka_resp_err_t harmless; /* a reply with this error is not a failure */
 } Request;
 
 Cluster *cluster_new(const PipelineSettings *pipeline, const Bell *cancel, GError **error)
@@ -80,7 +83,8 @@ static rd_kafka_event_t *request_end(Cluster *cluster, Request request, const ch
         reply = rd_kafka_queue_poll(request.replies, CANCEL_CHECK_MS);
     rd_kafka_AdminOptions_destroy(request.options);
     rd_kafka_queue_destroy(request.replies);
-    if (!reply || rd_kafka_event_error(reply)) {
+    if (!reply ||
+        (rd_kafka_event_error(reply) && rd_kafka_event_error(reply) != request.harmless)) {
         kafka_fail(error, doing, reply ? rd_kafka_event_error_string(reply) : "stopping");
         g_clear_pointer(&reply, rd_kafka_event_destroy);
         cluster->broker = NO_BROKER;
@@ -144,28 +148,46 @@ bool cluster_describe(Cluster *cluster, TopicInfo *topic, GError **error)
            read_cluster_id(cluster, topic, error);
 }
 
-bool cluster_is_compacted(Cluster *cluster)
+static bool read_cleanup_policy(const rd_kafka_ConfigResource_t *topic, bool *is_compacted,
+                                GError **error)
+{
+    rd_kafka_resp_err_t code = rd_kafka_ConfigResource_error(topic);
+    if (code)
+        return kafka_fail(error, READING_POLICY,
+                          code == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED
+                              ? "allow DescribeConfigs on the topic"
+                              : rd_kafka_err2str(code));
+    size_t count = 0;
+    const rd_kafka_ConfigEntry_t **entries = rd_kafka_ConfigResource_configs(topic, &count);
+    for (size_t i = 0; i < count; i++) {
+        const char *value = rd_kafka_ConfigEntry_value(entries[i]);
+        if (g_str_equal(rd_kafka_ConfigEntry_name(entries[i]), "cleanup.policy"))
+            *is_compacted = value && strstr(value, "compact");
+    }
+    return true;
+}
+
+bool cluster_read_compaction(Cluster *cluster, bool *is_compacted, GError **error)
 {
     rd_kafka_ConfigResource_t *topic =
         rd_kafka_ConfigResource_new(RD_KAFKA_RESOURCE_TOPIC, cluster->topic);
     Request request = request_begin_at_broker(cluster);
+    request.harmless = RD_KAFKA_RESP_ERR__UNSUPPORTED_FEATURE;
     rd_kafka_DescribeConfigs(cluster->client, &topic, 1, request.options, request.replies);
     rd_kafka_ConfigResource_destroy(topic);
-    g_autoptr(rd_kafka_event_t) reply = request_end(cluster, request, "read its settings", NULL);
+    g_autoptr(rd_kafka_event_t) reply = request_end(cluster, request, READING_POLICY, error);
+    if (!reply)
+        return false;
 
+    *is_compacted = false;
+    if (rd_kafka_event_error(reply))
+        return true;
     size_t count = 0;
-    const rd_kafka_ConfigResource_t **resources =
-        reply ? rd_kafka_DescribeConfigs_result_resources(
-                    rd_kafka_event_DescribeConfigs_result(reply), &count)
-              : NULL;
-    const rd_kafka_ConfigEntry_t **entries =
-        count ? rd_kafka_ConfigResource_configs(resources[0], &count) : NULL;
-    for (size_t i = 0; i < count; i++) {
-        const char *value = rd_kafka_ConfigEntry_value(entries[i]);
-        if (g_str_equal(rd_kafka_ConfigEntry_name(entries[i]), "cleanup.policy"))
-            return value && strstr(value, "compact");
-    }
-    return false;
+    const rd_kafka_ConfigResource_t **resources = rd_kafka_DescribeConfigs_result_resources(
+        rd_kafka_event_DescribeConfigs_result(reply), &count);
+    if (count != 1)
+        return kafka_fail(error, READING_POLICY, "the reply is empty");
+    return read_cleanup_policy(resources[0], is_compacted, error);
 }
 
 static PartitionList *list_partitions(const Cluster *cluster, int32_t partitions, int64_t offset)

@@ -33,8 +33,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Cluster, cluster_free)
 /* Fails with FAULT_NO_TOPIC if there is none. */
 bool cluster_describe(Cluster *cluster, TopicInfo *topic, GError **error);
 
-/* False also where the brokers will not say. */
-bool cluster_is_compacted(Cluster *cluster);
+/* Fails if the brokers will not say. One that has no topic settings at all compacts nothing. */
+bool cluster_read_compaction(Cluster *cluster, bool *is_compacted, GError **error);
 
 /* Per partition, the first offset at or after a time in milliseconds since 1970, or else the end.
  * The time may be RD_KAFKA_OFFSET_BEGINNING or RD_KAFKA_OFFSET_END. The caller frees the array. */

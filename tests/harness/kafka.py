@@ -88,3 +88,11 @@ class Kafka(Service, Broker):
 
     def ready(self) -> bool:
         return "Kafka Server started" in self.log[self._log_start :]
+
+    def allow(self, operation: str, topic: str) -> None:
+        """Add an ACL that lets everyone do that to the topic."""
+        run_checked([
+            *self._java, "org.apache.kafka.tools.AclCommand", "--add",
+            f"--bootstrap-server={self.bootstrap}", "--allow-principal=User:*",
+            f"--operation={operation}", f"--topic={topic}",
+        ])  # fmt: skip

@@ -1,10 +1,10 @@
-"""TLS and passwords, against real servers."""
+"""TLS, passwords and rights, against real servers."""
 
 import shutil
 
 import pytest
 
-from harness import Kafka, Postgres
+from harness import Kafka, Postgres, wait_for_value
 from harness.process import run_checked
 
 TABLE = "CREATE TABLE t (id int PRIMARY KEY, n int)"
@@ -119,3 +119,20 @@ def test_postgres_with_tls_and_scram(use, tmp_path, topic, new_daemon):
     trusting(certificate, secret(daemon.folder, "not-" + PASSWORD))
     daemon.start().wait_for_log("password authentication failed")
     assert PASSWORD not in daemon.log
+
+
+@pytest.mark.real_kafka
+def test_sums_wait_for_the_right_to_see_whether_the_topic_is_compacted(use, db, new_daemon):
+    authorizer = "org.apache.kafka.metadata.authorizer.StandardAuthorizer"
+    settings = {"authorizer.class.name": authorizer, "allow.everyone.if.no.acl.found": "true"}
+    kafka = use(Kafka(settings))
+    topic = kafka.create_topic()
+    topic.produce([{"id": 1, "n": 1}])
+    kafka.allow("Read", topic.name)
+    db.execute(TABLE)
+
+    daemon = new_daemon(PIPELINE, topic=topic).start()
+    daemon.wait_for_log("allow DescribeConfigs")
+    assert db.rows("TABLE t") == []
+    kafka.allow("DescribeConfigs", topic.name)
+    wait_for_value(lambda: db.rows("TABLE t"), [(1, 1)])
