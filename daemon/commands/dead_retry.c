@@ -1,6 +1,7 @@
 /* A dead letter is written like any event, in a transaction that also removes it. */
 #include "daemon/commands/dead.h"
 #include "daemon/commands/output.h"
+#include "daemon/postgres/letters.h"
 #include "daemon/postgres/row_ledger.h"
 
 #include <inttypes.h>
@@ -44,7 +45,7 @@ static void send_outcomes(Ledger *ledger, Db *db, const Transaction *transaction
         row_ledger_put(self, offset, LETTER_ID, again);
         offset_set_add(refused, offset);
     }
-    store_add_reasons(db, letters, again);
+    letters_add_reasons(db, letters, again);
     db_send_over(db,
                  "UPDATE " OURS
                  "dead_letters SET reason = u.c2, sqlstate = u.c3, failed_at = now() FROM ",

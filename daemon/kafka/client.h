@@ -11,7 +11,6 @@ typedef rd_kafka_topic_partition_list_t PartitionList;
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(PartitionList, rd_kafka_topic_partition_list_destroy)
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(rd_kafka_event_t, rd_kafka_event_destroy)
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(rd_kafka_queue_t, rd_kafka_queue_destroy)
 
 /* What is wrong with a user's "name=value", or NULL. It never repeats a secret. */
 char *kafka_check_property(const char *property);

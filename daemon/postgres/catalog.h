@@ -9,7 +9,7 @@ typedef struct {
     char *schema; /* the two parts of its name, unquoted */
     char *name;
     bool has_children;     /* partitions or heirs, among which a ctid is not unique */
-    bool has_hooks; /* triggers, foreign keys or rules, now or once */
+    bool has_hooks;        /* triggers, foreign keys or rules, now or once */
     GHashTable *equality;  /* column name -> the operator that its index uses */
     GHashTable *index_key; /* name of a unique index, here or on a partition -> its GStrv */
     char *fingerprint;

@@ -1,5 +1,7 @@
 #include "daemon/postgres/checkpoints.h"
 
+#include "daemon/postgres/letters.h"
+
 #include <inttypes.h>
 
 #define COLUMNS                                                                             \
@@ -194,7 +196,7 @@ static Params *describe_advances(const PipelineSettings *pipeline, const GArray 
 static void send_advances(Ledger *ledger, Db *db, const Transaction *transaction)
 {
     CheckpointLedger *self = (CheckpointLedger *)ledger;
-    store_send_letters(db, self->pipeline, transaction->letters, true);
+    letters_send(db, self->pipeline, transaction->letters, true);
 
     g_autoptr(GString) partitions = g_string_new(NULL);
     for (guint i = 0; i < transaction->advances->len; i++)

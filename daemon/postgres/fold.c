@@ -1,6 +1,7 @@
 #include "daemon/postgres/fold.h"
 
 #include "daemon/log.h"
+#include "daemon/postgres/letters.h"
 #include "daemon/postgres/row_ledger.h"
 
 enum {
@@ -20,7 +21,7 @@ struct Fold {
 static void send_deletion(Ledger *ledger, Db *db, const Transaction *transaction)
 {
     Fold *fold = (Fold *)ledger;
-    store_send_letters(db, fold->target->pipeline, transaction->letters, false);
+    letters_send(db, fold->target->pipeline, transaction->letters, false);
 
     g_autoptr(GArray) finished = row_ledger_finished(transaction);
     g_autoptr(Params) params = params_new();

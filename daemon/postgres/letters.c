@@ -1,4 +1,6 @@
-#include "daemon/postgres/store.h"
+#include "daemon/postgres/letters.h"
+
+#include "lib/write/store.h"
 
 #include <string.h>
 
@@ -10,7 +12,7 @@ static const Message *message_at(const GArray *letters, guint index)
     return g_array_index(letters, Letter, index).message;
 }
 
-void store_add_reasons(const Db *db, const GArray *letters, Params *params)
+void letters_add_reasons(const Db *db, const GArray *letters, Params *params)
 {
     params_add_array(params, WIRE_TEXT, letters->len);
     for (guint i = 0; i < letters->len; i++) {
@@ -44,8 +46,8 @@ static void add_positions(const GArray *letters, Params *params)
     }
 }
 
-void store_send_letters(Db *db, const PipelineSettings *pipeline, const GArray *letters,
-                        bool have_positions)
+void letters_send(Db *db, const PipelineSettings *pipeline, const GArray *letters,
+                  bool have_positions)
 {
     if (letters->len == 0)
         return;
@@ -59,7 +61,7 @@ void store_send_letters(Db *db, const PipelineSettings *pipeline, const GArray *
     for (guint i = 0; i < letters->len; i++)
         params_put_bytes(params, message_at(letters, i)->value,
                          message_at(letters, i)->value_length);
-    store_add_reasons(db, letters, params);
+    letters_add_reasons(db, letters, params);
     if (have_positions)
         add_positions(letters, params);
 

@@ -1,10 +1,9 @@
 /* A transaction takes three round trips: read, write, commit. */
 #include "daemon/postgres/store.h"
 
-#include "daemon/postgres/delta.h"
 #include "daemon/postgres/history.h"
-#include "daemon/postgres/rows.h"
 #include "daemon/postgres/verdict.h"
+#include "daemon/postgres/writes.h"
 
 /* The table, or the server, is not the one that the target was loaded from. */
 #define SQLSTATE_STALE_TARGET "ZZ001"
@@ -20,13 +19,6 @@ enum {
     FEWEST_PRESUMED_ROWS = 100,
 };
 
-typedef enum {
-    WRITE_DELETES,
-    WRITE_UPDATES,
-    WRITE_INSERTS,
-    WRITE_KINDS,
-} WriteKind;
-
 typedef struct {
     Store store;
     Db *db;
@@ -37,34 +29,18 @@ typedef struct {
     bool presumes_new_rows; /* in this transaction */
 } PgStore;
 
-static StoreResult sync_statements(PgStore *self, Transaction *transaction)
-{
-    g_autoptr(GError) error = NULL;
-    if (db_sync(self->db, &error))
-        return STORE_OK;
-    return verdict_of_failure(self->db, self->target, error, &transaction->refusal);
-}
-
 static StoreResult fail(Transaction *transaction, const GError *error)
 {
     refusal_set(&transaction->refusal, SQLSTATE_NO_CONNECTION, "%s", error->message);
     return STORE_FAILED;
 }
 
-/* Frees the SQL and the parameters. */
-static Ticket send_built(Db *db, char *sql, Params *params)
-{
-    Ticket ticket = db_send(db, sql, params);
-    g_free(sql);
-    params_free(params);
-    return ticket;
-}
-
 static Ticket send_read(PgStore *self, const Transaction *transaction,
                         char *(*build)(const Target *, const Transaction *, Params *))
 {
-    Params *params = params_new();
-    return send_built(self->db, build(self->target, transaction, params), params);
+    g_autoptr(Params) params = params_new();
+    g_autofree char *sql = build(self->target, transaction, params);
+    return db_send(self->db, sql, params);
 }
 
 static void begin(PgStore *self, const Transaction *transaction)
@@ -115,7 +91,7 @@ static StoreResult read_rows(Store *store, Transaction *transaction)
     Ticket defaults = defaults_sql ? db_send(self->db, defaults_sql, NULL) : 0;
     HistoryLookup lookup =
         has_history ? history_send_lookup(self->db, pipeline, transaction) : (HistoryLookup){0};
-    StoreResult result = sync_statements(self, transaction);
+    StoreResult result = verdict_of_sync(self->db, self->target, &transaction->refusal);
     if (result != STORE_OK)
         return result;
 
@@ -130,63 +106,11 @@ static StoreResult read_rows(Store *store, Transaction *transaction)
     return STORE_OK;
 }
 
-static GPtrArray *select_rows(const Transaction *transaction, WriteKind kind)
-{
-    GPtrArray *rows = g_ptr_array_new();
-    for (Row *row = transaction->rows; row < transaction->rows + transaction->row_count; row++)
-        if ((bool[]){row->deletes, row->updates, row->inserts}[kind])
-            g_ptr_array_add(rows, row);
-    return rows;
-}
-
-static Ticket send_write(PgStore *self, const Transaction *transaction, WriteKind kind,
-                         const Selection *selection)
-{
-    Params *params = params_new();
-    if (transaction->plan->strategy == STRATEGY_REFRESH) {
-        rows_add_refresh_keys(transaction, params);
-        return send_built(self->db, g_strdup(self->target->pipeline->refresh), params);
-    }
-    if (kind == WRITE_INSERTS)
-        return send_built(self->db, rows_insert_sql(selection, self->ids, params), params);
-    return send_built(
-        self->db, (kind == WRITE_DELETES ? rows_delete_sql : rows_update_sql)(selection, params),
-        params);
-}
-
-/* A statement passed over `missed` rows. Unlocked, they may have changed. Locked, it is a trigger
- * that chose so, unless the statement itself changed them: through a cascade, or because two keys
- * that we tell apart are one to PostgreSQL. Then they must go in separate transactions. */
-static StoreResult explain_missed(PgStore *self, Transaction *transaction,
-                                  const Selection *selection, size_t missed)
-{
-    if (missed == 0 || (transaction->lock != LOCK_NONE && transaction->row_count == 1))
-        return STORE_OK;
-    if (transaction->lock != LOCK_NONE) {
-        Params *params = params_new();
-        Ticket ticket = send_built(self->db, rows_count_unchanged_sql(selection, params), params);
-        StoreResult result = sync_statements(self, transaction);
-        if (result != STORE_OK ||
-            (size_t)db_binary_integer(db_result(self->db, ticket), 0, 0) == missed)
-            return result;
-    }
-    refusal_set(&transaction->refusal, SQLSTATE_WRONG_VERSION, "a row changed since it was read");
-    return STORE_BLOCKED;
-}
-
-static StoreResult send_and_check(PgStore *self, Transaction *transaction,
-                                  const Selection *selections)
+/* Sends what follows the rows, and runs it all. */
+static StoreResult record_and_sync(PgStore *self, Transaction *transaction)
 {
     Db *db = self->db;
     const PipelineSettings *pipeline = self->target->pipeline;
-    Ticket writes[WRITE_KINDS] = {0};
-    bool appends = transaction->plan->strategy == STRATEGY_DELTA;
-    g_autoptr(GError) error = NULL;
-    if (appends && !delta_append(db, self->target, transaction, &error))
-        return verdict_of_failure(db, self->target, error, &transaction->refusal);
-    for (WriteKind kind = 0; kind < WRITE_KINDS && !appends; kind++)
-        if (selections[kind].rows->len)
-            writes[kind] = send_write(self, transaction, kind, &selections[kind]);
     history_send_records(db, pipeline, transaction);
     db_send(db, "SET CONSTRAINTS ALL IMMEDIATE", NULL);
 
@@ -194,7 +118,7 @@ static StoreResult send_and_check(PgStore *self, Transaction *transaction,
     db_limit_lock_wait(db, 0);
     Ticket fingerprint = catalog_send_fingerprint(db, pipeline->table);
     self->ledger->send(self->ledger, db, transaction);
-    StoreResult result = sync_statements(self, transaction);
+    StoreResult result = verdict_of_sync(db, self->target, &transaction->refusal);
     if (result != STORE_OK)
         return db_has_result(db, fingerprint) ? STORE_FAILED : result;
 
@@ -206,30 +130,25 @@ static StoreResult send_and_check(PgStore *self, Transaction *transaction,
         return STORE_FAILED;
     }
     self->ledger->receive(self->ledger, db, transaction);
-
-    size_t missed[WRITE_INSERTS] = {0};
-    for (WriteKind kind = 0; kind < WRITE_INSERTS; kind++)
-        if (selections[kind].rows->len)
-            missed[kind] =
-                selections[kind].rows->len - db_affected_rows(db_result(db, writes[kind]));
-    for (WriteKind kind = 0; kind < WRITE_INSERTS && result == STORE_OK; kind++)
-        result = explain_missed(self, transaction, &selections[kind], missed[kind]);
-    return result;
+    return STORE_OK;
 }
 
 static StoreResult write_rows(Store *store, Transaction *transaction)
 {
     PgStore *self = (PgStore *)store;
-    Selection selections[WRITE_KINDS];
-    for (WriteKind kind = 0; kind < WRITE_KINDS; kind++)
-        selections[kind] =
-            (Selection){self->target, transaction->plan, select_rows(transaction, kind)};
-    bool are_all_new = selections[WRITE_INSERTS].rows->len == transaction->row_count && !selections[WRITE_DELETES].rows->len;
+    g_auto(Writes) writes = writes_select(self->db, self->target, transaction);
+    bool are_all_new = writes_are_all_new(&writes);
     self->new_rows_in_a_row = are_all_new ? self->new_rows_in_a_row + transaction->row_count : 0;
-    StoreResult result = self->presumes_new_rows && !are_all_new ? STORE_BLOCKED : send_and_check(self, transaction, selections);
-    for (WriteKind kind = 0; kind < WRITE_KINDS; kind++)
-        g_ptr_array_unref(selections[kind].rows);
-    return result;
+    if (self->presumes_new_rows && !are_all_new) {
+        refusal_set(&transaction->refusal, SQLSTATE_WRONG_VERSION,
+                    "only an insert can show that a row was missing");
+        return STORE_BLOCKED;
+    }
+
+    StoreResult result = writes_send(&writes, self->ids);
+    if (result == STORE_OK)
+        result = record_and_sync(self, transaction);
+    return result == STORE_OK ? writes_check(&writes) : result;
 }
 
 static StoreResult commit(Store *store, Transaction *transaction)

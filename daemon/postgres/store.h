@@ -24,10 +24,3 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Store, store_free)
 
 /* Says why a batch failed. */
 void store_set_error(const Batch *batch, GError **error);
-
-/* Queues the insertion of dead letters. Those of deltas have no position. */
-void store_send_letters(Db *db, const PipelineSettings *pipeline, const GArray *letters,
-                        bool have_positions);
-
-/* Adds the letters' reasons and codes as two arrays. */
-void store_add_reasons(const Db *db, const GArray *letters, Params *params);

@@ -120,3 +120,9 @@ StoreResult verdict_of_failure(const Db *db, const Target *target, const GError 
     return is_raised || is_from_a_value(db) || is_from_a_name(db, target->plan) ? STORE_REFUSED
                                                                                 : STORE_FAILED;
 }
+
+StoreResult verdict_of_sync(Db *db, const Target *target, Refusal *refusal)
+{
+    g_autoptr(GError) error = NULL;
+    return db_sync(db, &error) ? STORE_OK : verdict_of_failure(db, target, error, refusal);
+}

@@ -14,3 +14,6 @@ bool verdict_is_bad_sql(const Db *db);
 /* What it means for a write. Sets `refusal` from it and from `error`. */
 StoreResult verdict_of_failure(const Db *db, const Target *target, const GError *error,
                                Refusal *refusal);
+
+/* db_sync(), and STORE_OK or the verdict on its failure. */
+StoreResult verdict_of_sync(Db *db, const Target *target, Refusal *refusal);

@@ -8,17 +8,12 @@
 
 #define IDLE_CONNECTION_US (30 * G_TIME_SPAN_SECOND)
 
-/* Two prompt writers keep the database busy while either prepares a statement or waits for a
- * reply. Two that wait let a busy row through while another stays held. */
-static const Lane lanes[] = {LANE_PROMPT, LANE_PROMPT, LANE_RETRY,
-                             LANE_WAIT,   LANE_WAIT,   LANE_ISOLATE};
-
-enum {
-    WRITERS = G_N_ELEMENTS(lanes)
-};
+/* Two that wait let a busy row through while another stays held. */
+static const Lane lanes_for_trouble[] = {LANE_RETRY, LANE_WAIT, LANE_WAIT, LANE_ISOLATE};
 
 typedef struct {
     Writers *all;
+    Lane lane;
     bool is_started;
     bool is_busy;
     pthread_t thread;
@@ -34,7 +29,8 @@ struct Writers {
     size_t memory_bytes;
     Bell *wake;
     Bell cancel;
-    Writer each[WRITERS];
+    size_t count;
+    Writer each[];
 };
 
 static void *write_batches(void *argument)
@@ -73,7 +69,12 @@ static void *write_batches(void *argument)
 
 Writers *writers_new(const Target *target, int64_t claim, size_t memory_bytes, Bell *wake)
 {
-    Writers *writers = g_new0(Writers, 1);
+    size_t prompt = (size_t)target->pipeline->writers;
+    size_t count = prompt + G_N_ELEMENTS(lanes_for_trouble);
+    Writers *writers = g_malloc0(sizeof *writers + count * sizeof(Writer));
+    writers->count = count;
+    for (size_t i = 0; i < count; i++)
+        writers->each[i].lane = i < prompt ? LANE_PROMPT : lanes_for_trouble[i - prompt];
     writers->target = target;
     writers->label = checkpoints_label(target->pipeline->name, claim);
     writers->memory_bytes = memory_bytes;
@@ -85,7 +86,7 @@ Writers *writers_new(const Target *target, int64_t claim, size_t memory_bytes, B
 void writers_cancel(Writers *writers)
 {
     bell_ring(&writers->cancel);
-    for (Writer *writer = writers->each; writer < writers->each + WRITERS; writer++) {
+    for (Writer *writer = writers->each; writer < writers->each + writers->count; writer++) {
         if (writer->is_started) {
             pthread_join(writer->thread, NULL);
             bell_clear(&writer->wake);
@@ -104,20 +105,21 @@ void writers_free(Writers *writers)
 static size_t find_free(const Writers *writers, Lane lane)
 {
     size_t index = 0;
-    while (index < WRITERS && (lanes[index] != lane || writers->each[index].is_busy))
+    while (index < writers->count &&
+           (writers->each[index].lane != lane || writers->each[index].is_busy))
         index++;
     return index;
 }
 
 bool writers_have_room(const Writers *writers, Lane lane)
 {
-    return find_free(writers, lane) < WRITERS;
+    return find_free(writers, lane) < writers->count;
 }
 
 void writers_submit(Writers *writers, Batch *batch)
 {
     size_t index = find_free(writers, batch->lane);
-    g_assert(index < WRITERS);
+    g_assert(index < writers->count);
     Writer *writer = &writers->each[index];
     if (!writer->is_started) {
         writer->all = writers;
@@ -132,7 +134,7 @@ void writers_submit(Writers *writers, Batch *batch)
 
 Batch *writers_collect(Writers *writers, int64_t *duration_us)
 {
-    for (Writer *writer = writers->each; writer < writers->each + WRITERS; writer++) {
+    for (Writer *writer = writers->each; writer < writers->each + writers->count; writer++) {
         if (writer->is_busy && writer->written) {
             writer->is_busy = false;
             *duration_us = writer->duration_us;

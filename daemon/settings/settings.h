@@ -64,6 +64,7 @@ typedef struct {
     char *table;
     char *group;
     int workers;
+    int writers;
     int batch_rows;
     Start start;
     Spec spec;

@@ -22,9 +22,9 @@ struct Decoder {
     /* The message in hand. */
     Field whole;
     yyjson_obj_iter recent;
-    Field *by_name;     /* one per plan column */
-    Field *in_key;      /* likewise, of the message key */
-    yyjson_val *named;  /* the object of the shape that `by_name` is about, or NULL */
+    Field *by_name;    /* one per plan column */
+    Field *in_key;     /* likewise, of the message key */
+    yyjson_val *named; /* the object of the shape that `by_name` is about, or NULL */
     Value *key_values;
     Value key_text; /* the message key, with a NUL after it */
     Step *step;
@@ -335,7 +335,8 @@ static Decoded read_message(Decoder *decoder, const Message *message, Refusal *r
     return decoded;
 }
 
-Decoded decoder_decode_at(Decoder *decoder, size_t place, const Message *message, Event *event, Refusal *refusal)
+Decoded decoder_decode_at(Decoder *decoder, size_t place, const Message *message, Event *event,
+                          Refusal *refusal)
 {
     const Plan *plan = decoder->plan;
     decoder->step = decoder->places[place].step;

@@ -4,7 +4,8 @@
 #include "lib/event/decoder.h"
 #include "lib/merge/positions.h"
 
-/* It lies at the start of change_size() bytes, with its first step behind it. Zeroed, it is empty. */
+/* It lies at the start of change_size() bytes, with its first step behind it. Zeroed, it is empty.
+ */
 typedef struct {
     Step *last;
     size_t step_bytes;

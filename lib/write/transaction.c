@@ -79,7 +79,8 @@ static void want_ids(Transaction *transaction, const Item *item)
 {
     for (uint64_t i = item->finished; item->singles && i < item->limit; i++)
         want_id(transaction, item->singles[i].step);
-    for (const Step *step = item->singles ? NULL : change_first(item->change); step; step = step->next)
+    for (const Step *step = item->singles ? NULL : change_first(item->change); step;
+         step = step->next)
         want_id(transaction, step);
 }
 

@@ -8,6 +8,8 @@ enum {
     /* Enough to find three rows among thousands. The rest go back to the queue. */
     FAILURES_PER_TRANSACTION = 40,
     WAITS_PER_BATCH = 16,
+    /* Larger statements are copied more slowly, on both sides, than a second one is planned. */
+    MOST_TRANSACTION_BYTES = 2 << 20,
 };
 
 typedef struct {
@@ -146,9 +148,10 @@ static void wait_for_locks(Writer *writer)
 /* How many of the items go into the next transaction. */
 static size_t measure_transaction(const Batch *batch, Item **items, size_t count)
 {
+    size_t most_bytes = MIN(batch->memory_bytes, MOST_TRANSACTION_BYTES);
     size_t taken = 0;
-    for (size_t bytes = 0;
-         taken < MIN(count, batch->transaction_rows) && bytes < batch->memory_bytes; taken++)
+    for (size_t bytes = 0; taken < MIN(count, batch->transaction_rows) && bytes < most_bytes;
+         taken++)
         bytes += batch->row_bytes + items[taken]->step_bytes;
     return taken;
 }

@@ -12,7 +12,7 @@ static const struct {
     {"decoder", add_decoder_tests},     {"offset_set", add_offset_set_tests},
     {"positions", add_positions_tests}, {"queue", add_queue_tests},
     {"engine", add_engine_tests},       {"merging", add_merging_tests},
-    {"shape", add_shape_tests}, {"key_index", add_key_index_tests},
+    {"shape", add_shape_tests},         {"key_index", add_key_index_tests},
 };
 
 int main(void)

@@ -43,11 +43,35 @@ static const char *const layouts[] = {
 };
 
 static const char *const scalars[] = {
-    "0",     "7",    "-12",      "1.50",      "2e9",       "-0E-3",      "true",
-    "false", "null", "''",       "'a'",       "'a b:,]}'", "'za\xc5\xbc'",
+    "0",
+    "7",
+    "-12",
+    "1.50",
+    "2e9",
+    "-0E-3",
+    "true",
+    "false",
+    "null",
+    "''",
+    "'a'",
+    "'a b:,]}'",
+    "'za\xc5\xbc'",
     /* The parser has the last word on these. */
-    "'\\''", "'\\n'", "'\xc5'",  "'\xed\xa0\x80'", "'\t'", "01",         "1.",
-    "-",     "1e",   "+1",       "nul",       "truer",     "{}",         "1,2",  "",
+    "'\\''",
+    "'\\n'",
+    "'\xc5'",
+    "'\xed\xa0\x80'",
+    "'\t'",
+    "01",
+    "1.",
+    "-",
+    "1e",
+    "+1",
+    "nul",
+    "truer",
+    "{}",
+    "1,2",
+    "",
 };
 
 enum {

@@ -30,10 +30,5 @@ class Jvm(Service):
         classpath = maven.classpath(_PROJECTS / project)
         return ["java", *options, quiet, "-classpath", classpath, main_class]
 
-    def write_properties(self, name: str, properties: Mapping[str, object]) -> Path:
-        file = self.folder / f"{name}.properties"
-        file.write_text("".join(f"{key}={value}\n" for key, value in properties.items()))
-        return file
-
     def forget_peak_memory(self) -> None:
         Path(f"/proc/{self.process.pid}/clear_refs").write_text("5")

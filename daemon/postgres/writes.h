@@ -1,0 +1,33 @@
+/* Writing the rows that a transaction has marked, in the way of its strategy. */
+#pragma once
+
+#include "daemon/postgres/rows.h"
+
+typedef enum {
+    WRITE_DELETES,
+    WRITE_UPDATES,
+    WRITE_INSERTS,
+    WRITE_KINDS,
+} WriteKind;
+
+typedef struct {
+    Db *db;
+    Transaction *transaction;
+    Selection selections[WRITE_KINDS];
+    Ticket tickets[WRITE_KINDS];
+} Writes;
+
+Writes writes_select(Db *db, const Target *target, Transaction *transaction);
+void writes_clear(Writes *writes);
+
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Writes, writes_clear)
+
+/* Whether every row was missing and is now to be inserted. */
+bool writes_are_all_new(const Writes *writes);
+
+/* Queues the statements, or for deltas runs them. `ids` is used if the plan has an id column. */
+StoreResult writes_send(Writes *writes, IdPool *ids);
+
+/* After the sync: STORE_BLOCKED if a row was no longer as it was read. It may run a statement, and
+ * so end the life of that sync's results. */
+StoreResult writes_check(const Writes *writes);

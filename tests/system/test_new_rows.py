@@ -1,0 +1,65 @@
+"""After a long run of new keys, the daemon inserts without looking first. It may be wrong."""
+
+import pytest
+
+from harness import Message, wait_until
+
+NEW_KEYS = 3000
+OLD_KEY = 1_000_000
+PIPELINE = {
+    "table": "t",
+    "merge": {"add": ["n"], "last": ["name"]},
+    "tombstones": "delete",
+    "batch_rows": 100,
+    "writers": 1,
+}
+
+
+@pytest.fixture(autouse=True)
+def table(db):
+    db.execute(f"""
+        CREATE TABLE t (id int PRIMARY KEY, n int CHECK (n >= 0), name text NOT NULL);
+        INSERT INTO t VALUES ({OLD_KEY}, 5, 'old')""")
+
+
+def drain(topic, daemon, *amid):
+    """Keys are written in order, so the old one comes amid new ones, and after most."""
+    keys = [*range(NEW_KEYS), *range(OLD_KEY + 1, OLD_KEY + 300)]
+    events = [Message({"id": key, "n": 1, "name": "new"}, partition=0) for key in keys]
+    topic.produce([*events[:NEW_KEYS], *amid, *events[NEW_KEYS:]])
+    daemon.drain()
+    return len(keys)
+
+
+def test_most_new_rows_are_not_looked_for(db, topic, new_daemon):
+    db.execute("INSERT INTO t SELECT -id, 0, '' FROM generate_series(1, 10000) id; ANALYZE t")
+    count = drain(topic, new_daemon(PIPELINE))
+    assert db.value("SELECT sum(n) FROM t WHERE name = 'new'") == count
+    scans = "SELECT idx_scan FROM pg_stat_user_tables WHERE relname = 't'"
+    assert 0 < wait_until(lambda: db.value(scans)) < count / 2
+
+
+@pytest.mark.parametrize(
+    ("value", "row"),
+    [
+        pytest.param({"n": 2, "name": "x"}, [(7, "x")], id="could be inserted"),
+        pytest.param({"n": 2}, [(7, "old")], id="lacks a value that a new row needs"),
+        pytest.param({"n": -3}, [(2, "old")], id="is out of a new row's bounds"),
+        pytest.param(None, [], id="deletes"),
+    ],
+)
+def test_a_row_that_exists_after_all(db, topic, new_daemon, value, row):
+    count = drain(topic, new_daemon(PIPELINE), Message(value, key=OLD_KEY, partition=0))
+    assert db.rows(f"SELECT n, name FROM t WHERE id = {OLD_KEY}") == row
+    assert db.value("SELECT sum(n) FROM t WHERE name = 'new'") == count
+    assert db.value("SELECT count(*) FROM coalesced.dead_letters") == 0
+
+
+def test_a_trigger_cannot_hide_that_the_row_exists(db, topic, new_daemon):
+    db.execute("""
+        CREATE FUNCTION once() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+            RETURN CASE WHEN EXISTS (SELECT FROM t WHERE id = NEW.id) THEN NULL ELSE NEW END;
+        END $$;
+        CREATE TRIGGER once BEFORE INSERT ON t FOR EACH ROW EXECUTE FUNCTION once()""")
+    drain(topic, new_daemon(PIPELINE), Message({"n": 2, "name": "x"}, key=OLD_KEY, partition=0))
+    assert db.value(f"SELECT n FROM t WHERE id = {OLD_KEY}") == 7
