@@ -2,15 +2,15 @@
 
 import pytest
 
-from harness import Message, wait_until
+from harness import Message, wait_for_checkpoints, wait_until
 
-NEW_KEYS = 3000
+FIRST_KEYS = range(1000)
+LATER_KEYS = range(1000, 1200)
 OLD_KEY = 1_000_000
 PIPELINE = {
     "table": "t",
     "merge": {"add": ["n"], "last": ["name"]},
     "tombstones": "delete",
-    "batch_rows": 100,
     "writers": 1,
 }
 
@@ -22,21 +22,26 @@ def table(db):
         INSERT INTO t VALUES ({OLD_KEY}, 5, 'old')""")
 
 
-def drain(topic, daemon, *amid):
-    """Keys are written in order, so the old one comes amid new ones, and after most."""
-    keys = [*range(NEW_KEYS), *range(OLD_KEY + 1, OLD_KEY + 300)]
-    events = [Message({"id": key, "n": 1, "name": "new"}, partition=0) for key in keys]
-    topic.produce([*events[:NEW_KEYS], *amid, *events[NEW_KEYS:]])
-    daemon.drain()
-    return len(keys)
+def new_rows(keys):
+    return [Message({"id": key, "n": 1, "name": "new"}, partition=0) for key in keys]
 
 
-def test_most_new_rows_are_not_looked_for(db, topic, new_daemon):
-    db.execute("INSERT INTO t SELECT -id, 0, '' FROM generate_series(1, 10000) id; ANALYZE t")
-    count = drain(topic, new_daemon(PIPELINE))
-    assert db.value("SELECT sum(n) FROM t WHERE name = 'new'") == count
-    scans = "SELECT idx_scan FROM pg_stat_user_tables WHERE relname = 't'"
-    assert 0 < wait_until(lambda: db.value(scans)) < count / 2
+def write(db, topic, daemon, *among_the_later):
+    daemon.start()
+    for messages in (new_rows(FIRST_KEYS), [*new_rows(LATER_KEYS), *among_the_later]):
+        topic.produce(messages)
+        wait_for_checkpoints(db, topic)
+    assert daemon.stop() == 0
+    assert db.value("SELECT sum(n) FROM t WHERE name = 'new'") == LATER_KEYS.stop
+    assert db.value("SELECT count(*) FROM coalesced.dead_letters") == 0
+
+
+def test_the_later_rows_are_not_looked_for(db, topic, new_daemon):
+    db.execute("INSERT INTO t SELECT -id, 0, '' FROM generate_series(1, 100000) id; ANALYZE t")
+    write(db, topic, new_daemon(PIPELINE))
+    counts = "SELECT n_tup_ins, idx_scan FROM pg_stat_user_tables WHERE relname = 't'"
+    wait_until(lambda: db.rows(counts)[0][0] == 100_001 + LATER_KEYS.stop)
+    assert 0 < db.rows(counts)[0][1] < LATER_KEYS.stop
 
 
 @pytest.mark.parametrize(
@@ -49,10 +54,8 @@ def test_most_new_rows_are_not_looked_for(db, topic, new_daemon):
     ],
 )
 def test_a_row_that_exists_after_all(db, topic, new_daemon, value, row):
-    count = drain(topic, new_daemon(PIPELINE), Message(value, key=OLD_KEY, partition=0))
+    write(db, topic, new_daemon(PIPELINE), Message(value, key=OLD_KEY, partition=0))
     assert db.rows(f"SELECT n, name FROM t WHERE id = {OLD_KEY}") == row
-    assert db.value("SELECT sum(n) FROM t WHERE name = 'new'") == count
-    assert db.value("SELECT count(*) FROM coalesced.dead_letters") == 0
 
 
 def test_a_trigger_cannot_hide_that_the_row_exists(db, topic, new_daemon):
@@ -61,5 +64,5 @@ def test_a_trigger_cannot_hide_that_the_row_exists(db, topic, new_daemon):
             RETURN CASE WHEN EXISTS (SELECT FROM t WHERE id = NEW.id) THEN NULL ELSE NEW END;
         END $$;
         CREATE TRIGGER once BEFORE INSERT ON t FOR EACH ROW EXECUTE FUNCTION once()""")
-    drain(topic, new_daemon(PIPELINE), Message({"n": 2, "name": "x"}, key=OLD_KEY, partition=0))
+    write(db, topic, new_daemon(PIPELINE), Message({"n": 2, "name": "x"}, key=OLD_KEY, partition=0))
     assert db.value(f"SELECT n FROM t WHERE id = {OLD_KEY}") == 7
