@@ -1,5 +1,6 @@
 #include "lib/engine.h"
 
+#include "lib/prefetch.h"
 #include "lib/queue/retry.h"
 
 /* Keys that fall due within one tick share a transaction. */
@@ -19,7 +20,6 @@
 
 enum {
     MOST_TRANSACTIONS_PER_BATCH = 16,
-    SETTLE_AHEAD = 16,
     LARGE_MESSAGE_BYTES = 16 << 10,
     FIRST_GUESS_ROW_BYTES = 64 << 10,
 };
@@ -355,8 +355,8 @@ void engine_settle(Engine *engine, Batch *batch, int64_t now_us)
     }
     for (guint i = 0; i < batch->items->len && batch->result == BATCH_OK; i++) {
         const Item *item = &g_array_index(batch->items, Item, i);
-        if (i + SETTLE_AHEAD < batch->items->len && item[SETTLE_AHEAD].entry)
-            queue_expect(engine->queue, item[SETTLE_AHEAD].entry);
+        if (i + PREFETCH_DISTANCE < batch->items->len && item[PREFETCH_DISTANCE].entry)
+            queue_expect(engine->queue, item[PREFETCH_DISTANCE].entry);
         if (item->entry)
             retry_settle(engine->plan, engine->queue, item, engine->jitter, now_us,
                          now_us - engine->excused_us);

@@ -41,6 +41,7 @@ engine_sources = files(
   'write/order.c',
   'write/replay.c',
   'write/transaction.c',
+  'write/work.c',
   'write/writer.c',
 )
 

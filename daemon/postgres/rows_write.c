@@ -1,5 +1,6 @@
 #include "daemon/postgres/rows.h"
 
+#include "lib/prefetch.h"
 #include "lib/value/array.h"
 
 static const Row *row_at(const Selection *selection, guint index)
@@ -73,6 +74,18 @@ static char *without_respellings(const char *array, const char *before)
         before ? before : "'{}'::text[]", array, array);
 }
 
+/* A value that replaces the column's is still where its key waited, and its text elsewhere again.
+ */
+static void prefetch_after(const Selection *selection, guint row, size_t column)
+{
+    if (row + 2 * PREFETCH_DISTANCE >= selection->rows->len)
+        return;
+    prefetch(row_at(selection, row + 2 * PREFETCH_DISTANCE)->writes[column], sizeof(Value));
+    const Value *value = row_at(selection, row + PREFETCH_DISTANCE)->writes[column];
+    if (value && value->kind == VALUE_BYTES)
+        prefetch(value->bytes, 2 * CACHE_LINE_BYTES);
+}
+
 /* The expression for a merged column, or NULL if no row writes it. Rows that do not write it get
  * `otherwise`, which may be NULL. */
 static char *add_column(const Selection *selection, size_t index, const char *otherwise,
@@ -90,8 +103,10 @@ static char *add_column(const Selection *selection, size_t index, const char *ot
 
     const Type *type = column->type;
     int values = params_add_values(params, type, count);
-    for (guint i = 0; i < count; i++)
+    for (guint i = 0; i < count; i++) {
+        prefetch_after(selection, i, index);
         params_put_value(params, type, row_at(selection, i)->writes[index]);
+    }
     g_autofree char *cast = g_strdup_printf("u.c%d::%s", values, type->sql);
     g_autofree char *value = column->rule == RULE_UNION && type->element->kind > TYPE_TEXT
                                  ? without_respellings(cast, otherwise)

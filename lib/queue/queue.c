@@ -147,11 +147,8 @@ void queue_add(Queue *queue, const Event *events, size_t count, int64_t now_us)
         hashes[i] = key_index_hash(&queue->entries, &events[i].key);
         key_index_prefetch(&queue->entries, hashes[i]);
     }
-    for (size_t i = 0; i < count; i++) {
-        const Entry *likely = (Entry *)key_index_guess(&queue->entries, hashes[i]);
-        if (likely)
-            prefetch(likely, ENTRY_START_BYTES);
-    }
+    for (size_t i = 0; i < count; i++)
+        prefetch(key_index_guess(&queue->entries, hashes[i]), ENTRY_START_BYTES);
     for (size_t i = 0; i < count; i++)
         add_event(queue, &events[i], hashes[i], now_us);
 }

@@ -37,7 +37,7 @@ _RACES: Sequence[tuple[workloads.Workload, Sequence[Contestant]]] = (
     (workloads.DISTINCT, (*_ADDING, *_LAST_VALUE, *_BARE)),
     (workloads.INSERTS, (*_ADDING, *_LAST_VALUE, *_BARE)),
     (workloads.WIDE, (*_ADDING, *_LAST_VALUE, *_BARE)),
-    (workloads.REMOTE, (*_ADDING, *_LAST_VALUE)),
+    (workloads.REMOTE, (*_ADDING, Coalesced("coalesced-far", {"writers": 4}), *_LAST_VALUE)),
 )
 
 _ONE_EVENT_A_KEY = {"connect": 2, "java": 1, "bare-1": 0.7}
@@ -54,6 +54,7 @@ _PAIRS = (
     ("coalesced-last", ["connect"]),
     ("coalesced", ["java"]),
     ("coalesced-2", ["java"]),
+    ("coalesced-far", ["java"]),
     ("coalesced", ["consume-only"]),
     ("coalesced", ["bare-1", "bare-2"]),
 )
