@@ -9,7 +9,7 @@
 typedef enum {
     FAULT_OUTAGE,   /* may pass: wait and try again */
     FAULT_MISMATCH, /* the settings do not fit the table: a mistake at first, an outage later */
-    FAULT_NO_TOPIC,
+    FAULT_TOPIC,    /* it, or a right to it, is missing: a mistake, though one worth waiting out */
     FAULT_STALE,    /* nothing is wrong, but what was loaded must be loaded again */
     FAULT_FENCED,   /* someone else has claimed our partitions */
     FAULT_OPERATOR, /* going on could lose or repeat events */

@@ -267,11 +267,12 @@ static void take_letters(Engine *engine, Batch *batch)
 }
 
 /* Under a backlog a batch spans several transactions. Sorted together, their rows lie close in the
- * table and its index, so PostgreSQL visits far fewer pages. The other writer gets its share. */
+ * table and its index, so PostgreSQL visits far fewer pages. The other writers get their share. */
 static size_t most_keys(const Engine *engine, Lane lane)
 {
     size_t rows = engine->options.batch_rows;
-    size_t share = lane == LANE_PROMPT ? queue_size(engine->queue).keys / 3 : 0;
+    size_t share =
+        lane == LANE_PROMPT ? queue_size(engine->queue).keys / (engine->options.writers + 1) : 0;
     return CLAMP(share, rows, rows * MOST_TRANSACTIONS_PER_BATCH);
 }
 
@@ -356,7 +357,7 @@ void engine_settle(Engine *engine, Batch *batch, int64_t now_us)
     for (guint i = 0; i < batch->items->len && batch->result == BATCH_OK; i++) {
         const Item *item = &g_array_index(batch->items, Item, i);
         if (i + PREFETCH_DISTANCE < batch->items->len && item[PREFETCH_DISTANCE].entry)
-            queue_expect(engine->queue, item[PREFETCH_DISTANCE].entry);
+            queue_prefetch(engine->queue, item[PREFETCH_DISTANCE].entry);
         if (item->entry)
             retry_settle(engine->plan, engine->queue, item, engine->jitter, now_us,
                          now_us - engine->excused_us);

@@ -14,6 +14,7 @@ typedef struct {
     int64_t claim;       /* what the store must hold for each partition, or we are fenced */
     size_t memory_bytes; /* for all that is queued or being written */
     size_t batch_rows;   /* in one transaction */
+    size_t writers;      /* of prompt batches, at once */
     uint32_t seed;       /* of the jitter */
     NameListener listener;
 } EngineOptions;

@@ -7,7 +7,7 @@ int command_failed(const GError *error)
 {
     log_line(LOG_ERR, "%s", error->message);
     return error->code == FAULT_OPERATOR || error->code == FAULT_MISMATCH ||
-                   error->code == FAULT_NO_TOPIC
+                   error->code == FAULT_TOPIC
                ? EXIT_NEEDS_OPERATOR
                : EXIT_FAILURE;
 }

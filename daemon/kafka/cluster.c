@@ -97,7 +97,7 @@ static bool read_description(Cluster *cluster, const rd_kafka_TopicDescription_t
 {
     rd_kafka_resp_err_t code = rd_kafka_error_code(rd_kafka_TopicDescription_error(description));
     if (code == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART)
-        return FAIL(error, FAULT_NO_TOPIC,
+        return FAIL(error, FAULT_TOPIC,
                     "Kafka has no topic \"%s\"; create it, or correct the topic setting",
                     cluster->topic);
     if (code)
@@ -152,11 +152,13 @@ static bool read_cleanup_policy(const rd_kafka_ConfigResource_t *topic, bool *is
                                 GError **error)
 {
     rd_kafka_resp_err_t code = rd_kafka_ConfigResource_error(topic);
+    if (code == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED)
+        return FAIL(error, FAULT_TOPIC,
+                    "Kafka will not say whether topic \"%s\" is compacted, which add and count "
+                    "must know; allow DescribeConfigs on it",
+                    rd_kafka_ConfigResource_name(topic));
     if (code)
-        return kafka_fail(error, READING_POLICY,
-                          code == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED
-                              ? "allow DescribeConfigs on the topic"
-                              : rd_kafka_err2str(code));
+        return kafka_fail(error, READING_POLICY, rd_kafka_err2str(code));
     size_t count = 0;
     const rd_kafka_ConfigEntry_t **entries = rd_kafka_ConfigResource_configs(topic, &count);
     for (size_t i = 0; i < count; i++) {

@@ -30,7 +30,7 @@ void cluster_free(Cluster *cluster);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Cluster, cluster_free)
 
-/* Fails with FAULT_NO_TOPIC if there is none. */
+/* Fails with FAULT_TOPIC if there is none. */
 bool cluster_describe(Cluster *cluster, TopicInfo *topic, GError **error);
 
 /* Fails if the brokers will not say. One that has no topic settings at all compacts nothing. */

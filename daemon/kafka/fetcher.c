@@ -11,7 +11,7 @@ enum {
     REPLY_GROWTH = 64,
     SMALLEST_REPLY_BYTES = 16 << 10,
     LARGEST_REPLY_BYTES = 256 << 10, /* larger ones fall out of the processor's cache */
-    MOST_PREFETCHED_MESSAGES = 32768,
+    MOST_PREFETCHED_MESSAGES = 16384,
 };
 
 struct Fetcher {

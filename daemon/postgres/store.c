@@ -26,7 +26,6 @@ typedef struct {
     Ledger *ledger;
     IdPool *ids;
     size_t new_rows_in_a_row;
-    bool presumes_new_rows; /* in this transaction */
 } PgStore;
 
 static StoreResult fail(Transaction *transaction, const GError *error)
@@ -56,12 +55,12 @@ static void begin(PgStore *self, const Transaction *transaction)
     db_limit_lock_wait(self->db, lock_wait_ms[lock]);
 }
 
-/* Looking for a row costs a third of inserting it. If the presumption is wrong, the key's index
- * refuses the insert, as it would had another writer just made the row. */
-static bool may_presume_new_rows(const PgStore *self, const Transaction *transaction)
+/* Looking for a row costs a third of inserting it, and a wrong guess a whole transaction. A
+ * trigger, a rule or an heir could keep the key's index from refusing a row that exists. */
+static bool presumes_new_rows(const PgStore *self, const Transaction *transaction)
 {
     const Catalog *catalog = self->target->catalog;
-    return transaction->lock == LOCK_NONE && !catalog->has_children && !catalog->has_hooks &&
+    return transaction->may_presume && !catalog->has_children && !catalog->has_hooks &&
            transaction->row_count >= FEWEST_PRESUMED_ROWS &&
            transaction->row_count * RUN_BEFORE_PRESUMING <= self->new_rows_in_a_row;
 }
@@ -77,7 +76,7 @@ static StoreResult read_rows(Store *store, Transaction *transaction)
         return fail(transaction, error);
 
     begin(self, transaction);
-    self->presumes_new_rows = may_presume_new_rows(self, transaction);
+    transaction->is_presumed = presumes_new_rows(self, transaction);
     bool has_history = self->ledger && (transaction->ids->len || plan->remembers_deletes);
     if (transaction->row_count == 0 || (plan->is_blind && !has_history))
         return STORE_OK;
@@ -85,7 +84,7 @@ static StoreResult read_rows(Store *store, Transaction *transaction)
     /* The lock has a statement of its own, so that the read sees all that its last holder did. */
     bool takes_locks = plan->strategy == STRATEGY_ADVISORY && transaction->lock != LOCK_NONE;
     Ticket locks = takes_locks ? send_read(self, transaction, rows_advisory_lock_sql) : 0;
-    bool reads = !plan->is_blind && !self->presumes_new_rows;
+    bool reads = !plan->is_blind && !transaction->is_presumed;
     Ticket rows = reads ? send_read(self, transaction, rows_read_sql) : 0;
     g_autofree char *defaults_sql = rows_defaults_sql(plan);
     Ticket defaults = defaults_sql ? db_send(self->db, defaults_sql, NULL) : 0;
@@ -136,18 +135,16 @@ static StoreResult record_and_sync(PgStore *self, Transaction *transaction)
 static StoreResult write_rows(Store *store, Transaction *transaction)
 {
     PgStore *self = (PgStore *)store;
+    self->new_rows_in_a_row = transaction_only_inserts(transaction)
+                                  ? self->new_rows_in_a_row + transaction->row_count
+                                  : 0;
     g_auto(Writes) writes = writes_select(self->db, self->target, transaction);
-    bool are_all_new = writes_are_all_new(&writes);
-    self->new_rows_in_a_row = are_all_new ? self->new_rows_in_a_row + transaction->row_count : 0;
-    if (self->presumes_new_rows && !are_all_new) {
-        refusal_set(&transaction->refusal, SQLSTATE_WRONG_VERSION,
-                    "only an insert can show that a row was missing");
-        return STORE_BLOCKED;
-    }
-
     StoreResult result = writes_send(&writes, self->ids);
     if (result == STORE_OK)
         result = record_and_sync(self, transaction);
+    /* Any error may come of making a row that exists, since its defaults are worked out first. */
+    if (result == STORE_FAILED && transaction->is_presumed && db_failure(self->db))
+        return STORE_BLOCKED;
     return result == STORE_OK ? writes_check(&writes) : result;
 }
 

@@ -26,12 +26,6 @@ static size_t count_of(const Writes *writes, WriteKind kind)
     return writes->selections[kind].rows->len;
 }
 
-bool writes_are_all_new(const Writes *writes)
-{
-    return count_of(writes, WRITE_INSERTS) == writes->transaction->row_count &&
-           count_of(writes, WRITE_DELETES) == 0;
-}
-
 static StoreResult append_deltas(const Writes *writes, const Target *target)
 {
     g_autoptr(GError) error = NULL;

@@ -22,9 +22,6 @@ void writes_clear(Writes *writes);
 
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Writes, writes_clear)
 
-/* Whether every row was missing and is now to be inserted. */
-bool writes_are_all_new(const Writes *writes);
-
 /* Queues the statements, or for deltas runs them. `ids` is used if the plan has an id column. */
 StoreResult writes_send(Writes *writes, IdPool *ids);
 

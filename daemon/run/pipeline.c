@@ -38,7 +38,7 @@ void pipeline_report(Pipeline *pipeline, size_t part, const GError *error)
     }
     bool stops = error->code == FAULT_OPERATOR ||
                  (error->code == FAULT_MISMATCH && !pipeline->has_run) ||
-                 (error->code == FAULT_NO_TOPIC && pipeline->drains);
+                 (error->code == FAULT_TOPIC && pipeline->drains);
     board_set_state(pipeline->board, part, stops ? STATE_STOPPED : STATE_WAITING, error->message);
     if (stops)
         pipeline_stop(pipeline);

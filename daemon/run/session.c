@@ -130,6 +130,7 @@ Session *session_open(Owner *owner, const GArray *partitions, GError **error)
         .claim = new_claim(),
         .memory_bytes = ENGINE_SHARE(memory),
         .batch_rows = (size_t)settings->batch_rows,
+        .writers = (size_t)settings->writers,
         .seed = g_random_int(),
         .listener = {board_note_ignored_field, pipeline->board},
     };

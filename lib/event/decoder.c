@@ -24,7 +24,7 @@ struct Decoder {
     yyjson_obj_iter recent;
     Field *by_name;    /* one per plan column */
     Field *in_key;     /* likewise, of the message key */
-    yyjson_val *named; /* the object of the shape that `by_name` is about, or NULL */
+    yyjson_val *named; /* the object that `by_name` is about, while that lasts */
     Value *key_values;
     Value key_text; /* the message key, with a NUL after it */
     Step *step;

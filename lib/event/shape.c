@@ -4,7 +4,8 @@
 
 #include <string.h>
 
-/* Both count messages in a row that did not fit. Pausing spares a topic that has no one shape. */
+/* Both count messages in a row that neither fitted nor taught anything. Pausing spares a topic that
+ * has no one shape. */
 enum {
     MISSES_BEFORE_PAUSE = 32,
     MISSES_BEFORE_NEW_MODEL = 512,
@@ -32,7 +33,7 @@ Shape *shape_new(void)
     shape->document = NULL;
     shape->constants = g_array_new(false, false, sizeof(Scalar));
     shape->variables = g_array_new(false, false, sizeof(Scalar));
-    shape->misses = MISSES_BEFORE_NEW_MODEL;
+    shape->misses = MISSES_BEFORE_NEW_MODEL; /* so that the first message becomes the model */
     return shape;
 }
 
@@ -166,7 +167,7 @@ static void learn_from_difference(Shape *shape, size_t from, const char *text, s
         if (scalar->start <= at && at < scalar->end + yyjson_is_raw(scalar->value)) {
             g_array_sort(g_array_append_vals(shape->variables, scalar, 1), compare_starts);
             g_array_remove_index(shape->constants, i);
-            shape->misses--;
+            shape->misses = 0;
             return;
         }
     }

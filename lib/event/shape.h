@@ -14,8 +14,8 @@ typedef struct Shape Shape;
 Shape *shape_new(void);
 void shape_free(Shape *shape);
 
-/* The value that json_parse() would give, or NULL if the text has another shape. It lasts until
- * the next call. Between two calls of shape_offer(), names and containers stay where they are. */
+/* The value that json_parse() would give, or NULL if the text has another shape. Its scalars last
+ * until the next shape_read(), and its names and containers until the next shape_offer(). */
 yyjson_val *shape_read(Shape *shape, const char *text, size_t length);
 
 /* Shows it text that it did not know and that json_parse() accepted. After a long run of those,

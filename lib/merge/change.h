@@ -4,7 +4,8 @@
 #include "lib/event/decoder.h"
 #include "lib/merge/positions.h"
 
-/* It lies at the start of change_size() bytes, with its first step behind it. Zeroed, it is empty.
+/* It lies at the start of change_size() bytes, with its first step behind it. So it cannot be a
+ * variable. Those bytes zeroed are an empty one.
  */
 typedef struct {
     Step *last;
@@ -22,7 +23,7 @@ size_t change_size(const Plan *plan);
 Change *change_new(const Plan *plan);
 void change_free(const Plan *plan, Change *change);
 
-/* Frees all that it holds outside its own bytes. */
+/* Frees all that it holds outside its own bytes, after which it cannot be used. */
 void change_clear(const Plan *plan, Change *change);
 
 void change_add(const Plan *plan, Change *change, const Step *event, const Message *message);

@@ -15,7 +15,7 @@ enum {
 /* One change of a key. It is one block with its first step and the key's bytes, since a backlog
  * holds millions. The index has a key's newest change; only its oldest is ever given out. */
 struct Entry {
-    Key key;
+    Key key; /* first, so that the index leads to the entry */
     uint32_t hash;
     bool is_behind; /* another change of its key */
     bool is_ripe;   /* its window is over */
@@ -23,10 +23,10 @@ struct Entry {
     Entry *next;    /* of its key */
     Entry *older;   /* of any key */
     Entry *newer;
-    int64_t due_us;
+    int64_t due_us; /* the end of its window, and once it is ripe, its time in a lane */
     int64_t timestamp_ms;
     Trouble *trouble;
-    Change change;
+    Change change; /* last, since its first step follows it */
 };
 
 struct Queue {
@@ -142,6 +142,7 @@ static void add_event(Queue *queue, const Event *event, uint32_t hash, int64_t n
 
 void queue_add(Queue *queue, const Event *events, size_t count, int64_t now_us)
 {
+    g_assert(count <= DECODER_PLACES);
     uint32_t hashes[DECODER_PLACES];
     for (size_t i = 0; i < count; i++) {
         hashes[i] = key_index_hash(&queue->entries, &events[i].key);
@@ -235,7 +236,7 @@ void queue_return(Queue *queue, Entry *entry, uint64_t finished, bool is_stuck, 
     schedule(queue, entry, lane, due_us);
 }
 
-void queue_expect(const Queue *queue, const Entry *entry)
+void queue_prefetch(const Queue *queue, const Entry *entry)
 {
     key_index_prefetch(&queue->entries, entry->hash);
 }

@@ -59,7 +59,7 @@ void queue_return(Queue *queue, Entry *entry, uint64_t finished, bool is_stuck, 
                   int64_t due_us);
 
 /* Says that the key will be given back soon. */
-void queue_expect(const Queue *queue, const Entry *entry);
+void queue_prefetch(const Queue *queue, const Entry *entry);
 
 const Key *entry_key(const Entry *entry);
 Change *entry_change(Entry *entry);

@@ -16,7 +16,7 @@ static int compare_ranked(const void *left, const void *right)
     return key_compare(pair[0]->item->key, pair[1]->item->key);
 }
 
-GPtrArray *items_in_key_order(Batch *batch, bool (*is_chosen)(const Plan *plan, Item *item))
+GPtrArray *items_in_key_order(Batch *batch, bool (*choose)(const Plan *plan, Item *item))
 {
     GArray *items = batch->items;
     GPtrArray *sorted = g_ptr_array_sized_new(items->len + 1);
@@ -24,7 +24,7 @@ GPtrArray *items_in_key_order(Batch *batch, bool (*is_chosen)(const Plan *plan, 
     for (guint i = 0; i < items->len; i++) {
         Ranked ranked = {.item = &g_array_index(items, Item, i)};
         const Key *key = ranked.item->key;
-        if (!is_chosen(batch->plan, ranked.item))
+        if (!choose(batch->plan, ranked.item))
             continue;
         if (!key) {
             g_ptr_array_add(sorted, ranked.item);

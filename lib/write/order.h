@@ -3,6 +3,6 @@
 
 #include "lib/write/batch.h"
 
-/* Of Item, never with NULL data: those of the batch that are chosen. The one that has no key comes
- * first. */
-GPtrArray *items_in_key_order(Batch *batch, bool (*is_chosen)(const Plan *plan, Item *item));
+/* Of Item, never with NULL data: those of the batch that `choose`, which may change them, takes.
+ * The one that has no key comes first. */
+GPtrArray *items_in_key_order(Batch *batch, bool (*choose)(const Plan *plan, Item *item));

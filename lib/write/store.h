@@ -38,6 +38,11 @@ typedef struct {
     LockMode lock;
     Row *rows; /* in key order; only deltas may share a key */
     size_t row_count;
+    /* Where the engine allows it, the store may leave all rows missing without a look, provided
+     * that inserting one that exists will fail. If anything but inserts comes of that, the
+     * transaction is run again. */
+    bool may_presume;
+    bool is_presumed;
     Defaults defaults;
     GPtrArray *ids;        /* of Value: the dedupe ids to look up, and later those to record */
     GHashTable *taken_ids; /* of Value: those that have been applied */
@@ -45,6 +50,15 @@ typedef struct {
     GArray *advances;      /* of Advance, in partition order */
     Refusal refusal;       /* set by the store with every result but STORE_OK */
 } Transaction;
+
+/* Whether every row was missing and is now to be inserted. */
+static inline bool transaction_only_inserts(const Transaction *transaction)
+{
+    for (size_t i = 0; i < transaction->row_count; i++)
+        if (!transaction->rows[i].inserts || transaction->rows[i].deletes)
+            return false;
+    return true;
+}
 
 typedef struct Store Store;
 

@@ -86,9 +86,10 @@ static void record_outcomes(Work *work)
 static StoreResult write_and_commit(Work *work, Store *store)
 {
     Transaction *transaction = &work->transaction;
-    if (transaction->advances->len == 0) {
+    bool is_unproven = transaction->is_presumed && !transaction_only_inserts(transaction);
+    if (is_unproven || transaction->advances->len == 0) {
         store->roll_back(store);
-        return STORE_OK;
+        return is_unproven ? STORE_BLOCKED : STORE_OK;
     }
     StoreResult result = store->write(store, transaction);
     if (result == STORE_OK && is_fenced(work))
@@ -103,19 +104,31 @@ static StoreResult write_and_commit(Work *work, Store *store)
     return result;
 }
 
+static Attempt run(Work *work, Store *store)
+{
+    StoreResult result = store->read(store, &work->transaction);
+    if (result != STORE_OK) {
+        store->roll_back(store);
+        return (Attempt){result, .failed_to_read = true};
+    }
+    work_apply(work);
+    measure_rows(work);
+    list_advances(work);
+    return (Attempt){write_and_commit(work, store)};
+}
+
 Attempt transaction_run(Batch *batch, Store *store, Item **items, size_t count, LockMode lock)
 {
-    Work work = {.batch = batch, .items = items, .count = count};
-    work_init(&work, lock);
-    Attempt attempt = {.result = store->read(store, &work.transaction)};
-    if (attempt.result == STORE_OK) {
-        work_apply(&work);
-        measure_rows(&work);
-        list_advances(&work);
-        attempt.result = write_and_commit(&work, store);
-    } else {
-        attempt.failed_to_read = true;
-        store->roll_back(store);
+    Work work = work_new(batch, items, count, lock);
+    /* An insert cannot show that the row was deleted, and that remembered, after the read. */
+    work.transaction.may_presume = lock == LOCK_NONE && !batch->plan->remembers_deletes;
+    Attempt attempt = run(&work, store);
+    if (work.transaction.is_presumed && attempt.result != STORE_OK &&
+        attempt.result != STORE_FAILED) {
+        refusal_clear(&work.transaction.refusal);
+        work_clear(&work);
+        work = work_new(batch, items, count, lock);
+        attempt = run(&work, store);
     }
 
     /* With no row in it, there is no event to blame. */

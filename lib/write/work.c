@@ -77,7 +77,7 @@ static void prefetch_after(const Work *work, size_t index)
     prefetch(work->items[near]->entry, ENTRY_START_BYTES);
 }
 
-void work_init(Work *work, LockMode lock)
+static void allocate(Work *work, LockMode lock)
 {
     const Plan *plan = work->batch->plan;
     work->first_rows = g_new(size_t, work->count + 1);
@@ -107,19 +107,26 @@ void work_init(Work *work, LockMode lock)
         .advances = g_array_new(false, false, sizeof(Advance)),
     };
     g_array_set_clear_func(transaction->letters, letter_clear);
+}
 
-    for (size_t i = 0; i < work->count; i++) {
-        const Item *item = work->items[i];
-        prefetch_after(work, i);
-        for (size_t j = work->first_rows[i]; j < work->first_rows[i + 1]; j++) {
-            transaction->rows[j] = (Row){.key = item->key,
-                                         .values = work->values + j * columns,
-                                         .writes = work->writes + j * columns};
-            key_decode(plan, item->key, transaction->rows[j].values);
+Work work_new(Batch *batch, Item **items, size_t count, LockMode lock)
+{
+    Work work = {.batch = batch, .items = items, .count = count};
+    allocate(&work, lock);
+    const Plan *plan = batch->plan;
+    for (size_t i = 0; i < count; i++) {
+        prefetch_after(&work, i);
+        for (size_t j = work.first_rows[i]; j < work.first_rows[i + 1]; j++) {
+            Row *row = &work.transaction.rows[j];
+            *row = (Row){.key = items[i]->key,
+                         .values = work.values + j * plan->column_count,
+                         .writes = work.writes + j * plan->column_count};
+            key_decode(plan, row->key, row->values);
         }
         if (plan->dedupe)
-            want_ids(transaction, item);
+            want_ids(&work.transaction, items[i]);
     }
+    return work;
 }
 
 void work_clear(Work *work)

@@ -17,9 +17,8 @@ typedef struct {
     Tally tally;
 } Work;
 
-/* With `batch`, `items` and `count` set, lays out a row for each key and lists the ids to look up.
- */
-void work_init(Work *work, LockMode lock);
+/* Lays out a row for each key, and lists the ids to look up. */
+Work work_new(Batch *batch, Item **items, size_t count, LockMode lock);
 
 /* After the read: applies the items to the rows, and sets all that follows from that. */
 void work_apply(Work *work);

@@ -100,8 +100,8 @@ static void write_items(Writer *writer, Item **items, size_t count, LockMode loc
     }
 }
 
-/* Marks the singles that are given up on. */
-static bool has_overdue(const Plan *plan, Item *item)
+/* These two set the item's limit to the singles that they choose. The overdue ones are refused. */
+static bool choose_overdue(const Plan *plan, Item *item)
 {
     item->limit = MIN(item->overdue, item->single_count);
     for (uint64_t i = 0; i < item->limit; i++)
@@ -112,7 +112,7 @@ static bool has_overdue(const Plan *plan, Item *item)
     return item->limit > 0;
 }
 
-static bool has_work(const Plan *plan G_GNUC_UNUSED, Item *item)
+static bool choose_untried(const Plan *plan G_GNUC_UNUSED, Item *item)
 {
     item->limit = item->single_count;
     return item->singles ? item->finished < item->single_count : !item->change->is_unmerged;
@@ -178,11 +178,11 @@ void batch_write(Batch *batch, Store *store, Log *log)
     }
     Writer writer = {batch, store, SIZE_MAX};
     /* These go first and alone, since their rows are still held. */
-    g_autoptr(GPtrArray) overdue = items_in_key_order(batch, has_overdue);
+    g_autoptr(GPtrArray) overdue = items_in_key_order(batch, choose_overdue);
     if (overdue->len)
         write_items(&writer, (Item **)overdue->pdata, overdue->len, LOCK_SKIP);
 
-    g_autoptr(GPtrArray) ready = items_in_key_order(batch, has_work);
+    g_autoptr(GPtrArray) ready = items_in_key_order(batch, choose_untried);
     if (ready->len || batch->items->len == 0)
         write_in_transactions(&writer, (Item **)ready->pdata, ready->len);
     wait_for_locks(&writer);

@@ -22,6 +22,7 @@
     X(OFFSET_GAP, "gap in the offsets")                                \
     X(QUEUE_FULL, "reading paused for memory")                         \
     X(ROW_CHANGED, "row changed between read and write")               \
+    X(WRONGLY_PRESUMED, "row wrongly presumed missing")                \
     X(ROW_SKIPPED, "held row skipped")                                 \
     X(WRITE_BLOCKED, "write met a lock")                               \
     X(LOCK_AWAITED, "lock had after waiting")                          \

@@ -106,6 +106,7 @@ static StoreResult store_read(Store *store, Transaction *transaction)
     session->is_in_transaction = true;
     trace("owner %d reads %zu rows in lock mode %d", (int)session->owner->claim,
           transaction->row_count, transaction->lock);
+    transaction->is_presumed = transaction->may_presume && one_in(4);
 
     for (size_t i = 0; i < transaction->row_count; i++) {
         Row *row = &transaction->rows[i];
@@ -113,7 +114,7 @@ static StoreResult store_read(Store *store, Transaction *transaction)
         if (i && key < key_of(row - 1) + (transaction->plan->strategy != STRATEGY_DELTA))
             violation("rows are not in key order");
         ModelRow *read = &session->rows_read[key];
-        if (transaction->plan->is_blind) {
+        if (transaction->plan->is_blind || transaction->is_presumed) {
             *read = (ModelRow){.deleted_at = SQL_NULL};
         } else if (lock_for_read(session, transaction, key)) {
             *read = world.database.rows[key];
@@ -191,7 +192,7 @@ static StoreResult write_row(Session *session, Transaction *transaction, const R
     }
     if (row->state == ROW_FOUND ? row->stamp.transaction != world.database.row_stamps[key]
                                 : world.database.rows[key].exists) {
-        mark(MARK_ROW_CHANGED);
+        mark(transaction->is_presumed ? MARK_WRONGLY_PRESUMED : MARK_ROW_CHANGED);
         return block(transaction);
     }
     return written->exists ? check_label(transaction, key, written->cells[LABEL]) : STORE_OK;

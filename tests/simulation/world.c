@@ -122,7 +122,7 @@ void world_run(uint64_t seed)
     world.crash_odds = one_in(2) ? draw(20, 100) : 1000;
     world.longest_latency_us = one_in(3) ? 10000 : 1000;
     world.parent_arrives_us = draw(0, 300) * MILLISECOND;
-    world.options = (EngineOptions){.batch_rows = (size_t)draw(1, 2 * KEYS)};
+    world.options = (EngineOptions){.batch_rows = (size_t)draw(1, 2 * KEYS), .writers = 2};
     world.options.memory_bytes = (size_t)1 << (one_in(3) ? draw(10, 16) : 24);
 
     Strategy strategy = (Strategy)draw(STRATEGY_OPTIMISTIC, STRATEGY_REFRESH);

@@ -31,6 +31,8 @@ def write(db, topic, daemon, *among_the_later):
     for messages in (new_rows(FIRST_KEYS), [*new_rows(LATER_KEYS), *among_the_later]):
         topic.produce(messages)
         wait_for_checkpoints(db, topic)
+    assert daemon.metric("coalesced_conflicts_total") == 0
+    assert daemon.metric("coalesced_restarts_total") == 0
     assert daemon.stop() == 0
     assert db.value("SELECT sum(n) FROM t WHERE name = 'new'") == LATER_KEYS.stop
     assert db.value("SELECT count(*) FROM coalesced.dead_letters") == 0
@@ -56,6 +58,12 @@ def test_the_later_rows_are_not_looked_for(db, topic, new_daemon):
 def test_a_row_that_exists_after_all(db, topic, new_daemon, value, row):
     write(db, topic, new_daemon(PIPELINE), Message(value, key=OLD_KEY, partition=0))
     assert db.rows(f"SELECT n, name FROM t WHERE id = {OLD_KEY}") == row
+
+
+def test_a_default_that_fails_is_no_outage_for_a_row_that_exists(db, topic, new_daemon):
+    db.execute("ALTER TABLE t ALTER name SET DEFAULT current_setting('no.such_setting')")
+    write(db, topic, new_daemon(PIPELINE), Message({"n": 2}, key=OLD_KEY, partition=0))
+    assert db.value(f"SELECT n FROM t WHERE id = {OLD_KEY}") == 7
 
 
 def test_a_trigger_cannot_hide_that_the_row_exists(db, topic, new_daemon):

@@ -131,7 +131,9 @@ def test_sums_wait_for_the_right_to_see_whether_the_topic_is_compacted(use, db, 
     kafka.allow("Read", topic.name)
     db.execute(TABLE)
 
-    daemon = new_daemon(PIPELINE, topic=topic).start()
+    daemon = new_daemon(PIPELINE, topic=topic)
+    assert topic.name in daemon.drain(78)
+    daemon.start().wait_for_state("waiting")
     daemon.wait_for_log("allow DescribeConfigs")
     assert db.rows("TABLE t") == []
     kafka.allow("DescribeConfigs", topic.name)

@@ -86,7 +86,8 @@ static void set_up(void)
 {
     fixture = fixture_new(&setup);
     engine =
-        engine_new(fixture->plan, (EngineOptions){.memory_bytes = MEMORY_BYTES, .batch_rows = 100});
+        engine_new(fixture->plan,
+                   (EngineOptions){.memory_bytes = MEMORY_BYTES, .batch_rows = 100, .writers = 2});
     engine_add_partition(engine, &(Checkpoint){0, 0, -1, -1}, offset_set_new());
     next_offset = transactions = letters = 0;
     logged_value = NULL;
