@@ -19,7 +19,7 @@
 #define CHANGE_SHARE(bytes) ((bytes) / 128)
 
 enum {
-    MOST_TRANSACTIONS_PER_BATCH = 16,
+    MOST_TRANSACTIONS_PER_BATCH = 8,
     LARGE_MESSAGE_BYTES = 16 << 10,
     FIRST_GUESS_ROW_BYTES = 64 << 10,
 };

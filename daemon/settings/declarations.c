@@ -89,7 +89,7 @@ static const Setting pipeline_settings[] = {
      "Transactions that a worker may have under way at once, retries aside.", "2", .least = 1,
      .most = 8},
     {"batch_rows", KIND_COUNT, AT(batch_rows),
-     "Most rows in one transaction. `advisory` takes 500 at most.", "5000", .least = 1,
+     "Most rows in one transaction. `advisory` takes 500 at most.", "10000", .least = 1,
      .most = 100000},
     {"group", KIND_TEXT, AT(group), "The Kafka consumer group.",
      .unset = "`coalesced.` and the name"},

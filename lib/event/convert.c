@@ -30,17 +30,22 @@ static bool convert_boolean(const char *text, size_t length, Value *out, Refusal
     return REFUSE(refusal, SQLSTATE_BAD_SYNTAX, "not a boolean");
 }
 
+/* Without a branch, which the digits of a uuid would defeat. Only letters have bit 6. */
+static int hex_value(char digit)
+{
+    return (digit & 0xf) + 9 * (digit >> 6);
+}
+
 /* A hyphen may follow any group of `group` bytes but the last; 0 allows none. */
 static bool convert_hex(const char *text, const char *end, size_t group, Value *out)
 {
     value_set_bytes(out, NULL, 0);
     value_reserve(out, (size_t)(end - text) / 2);
     while (end - text >= 2) {
-        int high = g_ascii_xdigit_value(*text++);
-        int low = g_ascii_xdigit_value(*text++);
-        if (high < 0 || low < 0)
+        if (!g_ascii_isxdigit(text[0]) || !g_ascii_isxdigit(text[1]))
             return false;
-        out->bytes[out->length++] = (char)(high * 16 + low);
+        out->bytes[out->length++] = (char)(hex_value(text[0]) * 16 + hex_value(text[1]));
+        text += 2;
         if (end - text > 1 && *text == '-' && group && out->length % group == 0)
             text++;
     }

@@ -20,6 +20,7 @@ areas = [
   'offset_set',
   'positions',
   'queue',
+  'order',
   'engine',
   'merging',
 ]

@@ -30,5 +30,6 @@ void add_key_index_tests(TCase *tests);
 void add_offset_set_tests(TCase *tests);
 void add_positions_tests(TCase *tests);
 void add_queue_tests(TCase *tests);
+void add_order_tests(TCase *tests);
 void add_engine_tests(TCase *tests);
 void add_merging_tests(TCase *tests);
