@@ -43,16 +43,20 @@ static void send_refresh(const Writes *writes, const Target *target)
     db_send(writes->db, target->pipeline->refresh, params);
 }
 
+static char *build_sql(WriteKind kind, const Selection *selection, IdPool *ids, Params *params)
+{
+    if (kind == WRITE_INSERTS)
+        return rows_insert_sql(selection, ids, params);
+    return (kind == WRITE_DELETES ? rows_delete_sql : rows_update_sql)(selection, params);
+}
+
 static void send_changes(Writes *writes, IdPool *ids)
 {
     for (WriteKind kind = 0; kind < WRITE_KINDS; kind++) {
-        const Selection *selection = &writes->selections[kind];
         if (count_of(writes, kind) == 0)
             continue;
         g_autoptr(Params) params = params_new();
-        g_autofree char *sql = kind == WRITE_DELETES   ? rows_delete_sql(selection, params)
-                               : kind == WRITE_UPDATES ? rows_update_sql(selection, params)
-                                                       : rows_insert_sql(selection, ids, params);
+        g_autofree char *sql = build_sql(kind, &writes->selections[kind], ids, params);
         writes->tickets[kind] = db_send(writes->db, sql, params);
     }
 }

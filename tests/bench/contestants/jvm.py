@@ -1,6 +1,6 @@
 """What the Java peers share."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from harness import Database, Service, maven
