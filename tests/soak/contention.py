@@ -64,7 +64,10 @@ def _measure(
 def run(seconds: float) -> None:
     with ExitStack() as stack:
         db = stack.enter_context(Postgres()).create_database()
-        topic = stack.enter_context(Kafka()).create_topic()
+        kafka = stack.enter_context(Kafka())
+        # A new broker keeps its first idempotent producer waiting half a second for an id.
+        stack.enter_context(Feed(kafka.create_topic(), count=1, keys=1)).wait()
+        topic = kafka.create_topic()
         db.execute(SCHEMA)
         stack.enter_context(Daemon(topic, db, PIPELINE)).start().wait_for_state("running")
 
