@@ -28,7 +28,7 @@ POSTGRES_SETTINGS = {
 
 _KAFKA_SETTINGS = {
     # Consumers that start together get their partitions together, before the clock starts.
-    "group.initial.rebalance.delay.ms": 100,
+    "group.initial.rebalance.delay.ms": 400,
     "log.segment.delete.delay.ms": 0,
 }
 _KAFKA_JVM = ("-Xms1g", "-Xmx1g", "-XX:+UseParallelGC")
