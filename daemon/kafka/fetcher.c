@@ -10,7 +10,10 @@ enum {
     /* A reply is unpacked whole, and small compressed messages can grow this much. */
     REPLY_GROWTH = 64,
     SMALLEST_REPLY_BYTES = 16 << 10,
-    LARGEST_REPLY_BYTES = 256 << 10, /* larger ones fall out of the processor's cache */
+    /* Larger replies fall out of the processor's cache, but a request costs by the partition. */
+    USUAL_REPLY_BYTES = 256 << 10,
+    REPLY_BYTES_PER_PARTITION = 32 << 10,
+    LARGEST_REPLY_BYTES = 1 << 20,
     MOST_PREFETCHED_MESSAGES = 16384,
 };
 
@@ -21,22 +24,25 @@ struct Fetcher {
     rd_kafka_message_t *records[MESSAGES_PER_READ];
 };
 
-static GStrv tune(FetchPurpose purpose, size_t memory_bytes)
+static GStrv tune(FetchPurpose purpose, size_t partitions, size_t memory_bytes)
 {
-    size_t reply = CLAMP(memory_bytes / REPLY_GROWTH, SMALLEST_REPLY_BYTES, LARGEST_REPLY_BYTES);
+    size_t affordable =
+        CLAMP(memory_bytes / REPLY_GROWTH, SMALLEST_REPLY_BYTES, LARGEST_REPLY_BYTES);
+    size_t usual = MIN(affordable, USUAL_REPLY_BYTES);
+    size_t reply = CLAMP(partitions * REPLY_BYTES_PER_PARTITION, usual, affordable);
     size_t messages = CLAMP(memory_bytes / 4 / MESSAGE_OVERHEAD_BYTES, 1, MOST_PREFETCHED_MESSAGES);
     g_autofree char *text = g_strdup_printf(
         "fetch.max.bytes=%zu max.partition.fetch.bytes=%zu "
         "queued.min.messages=%zu queued.max.messages.kbytes=%zu fetch.queue.backoff.ms=1 "
         "fetch.wait.max.ms=%d",
-        reply, reply, messages, reply * 8 / 1024, purpose == FETCH_AGAIN ? 10 : 500);
+        reply, usual, messages, usual * 8 / 1024, purpose == FETCH_AGAIN ? 10 : 500);
     return g_strsplit(text, " ", -1);
 }
 
-Fetcher *fetcher_new(const PipelineSettings *pipeline, FetchPurpose purpose, size_t memory_bytes,
-                     const Bell *wake, GError **error)
+Fetcher *fetcher_new(const PipelineSettings *pipeline, FetchPurpose purpose, size_t partitions,
+                     size_t memory_bytes, const Bell *wake, GError **error)
 {
-    g_auto(GStrv) tuning = tune(purpose, memory_bytes);
+    g_auto(GStrv) tuning = tune(purpose, partitions, memory_bytes);
     /* librdkafka wants a group for assign(), but does not join it. */
     g_autofree char *group = g_strconcat("group.id=", pipeline->group, NULL);
     const char *const fixed[] = {

@@ -24,9 +24,10 @@ typedef struct {
     bool (*check_log)(void *context, GError **error);
 } FetchHandler;
 
-/* Holds about `memory_bytes` of prefetched messages, and rings `wake` when some arrive. */
-Fetcher *fetcher_new(const PipelineSettings *pipeline, FetchPurpose purpose, size_t memory_bytes,
-                     const Bell *wake, GError **error);
+/* For about that many partitions at once. Holds about `memory_bytes` of prefetched messages, and
+ * rings `wake` when some arrive. */
+Fetcher *fetcher_new(const PipelineSettings *pipeline, FetchPurpose purpose, size_t partitions,
+                     size_t memory_bytes, const Bell *wake, GError **error);
 void fetcher_free(Fetcher *fetcher);
 
 /* Forgets what was being read. NULL reads nothing. */

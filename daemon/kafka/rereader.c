@@ -81,7 +81,7 @@ static bool read_stretch(Rereader *rereader, Scan scan, GError **error)
 static bool read_stretches(Rereader *rereader, Single **singles, size_t count, GError **error)
 {
     if (!rereader->fetcher)
-        rereader->fetcher = fetcher_new(rereader->pipeline, FETCH_AGAIN, rereader->memory_bytes,
+        rereader->fetcher = fetcher_new(rereader->pipeline, FETCH_AGAIN, 1, rereader->memory_bytes,
                                         &rereader->arrival, error);
     if (!rereader->fetcher)
         return false;

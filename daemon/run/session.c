@@ -147,8 +147,8 @@ Session *session_open(Owner *owner, const GArray *partitions, GError **error)
         .is_reading = true,
     };
     g_autoptr(PartitionList) starts = rd_kafka_topic_partition_list_new((int)partitions->len);
-    session->fetcher =
-        fetcher_new(settings, FETCH_ONWARDS, PREFETCH_SHARE(memory), &owner->wake, error);
+    session->fetcher = fetcher_new(settings, FETCH_ONWARDS, partitions->len, PREFETCH_SHARE(memory),
+                                   &owner->wake, error);
     if (!session->fetcher ||
         !claim_partitions(session, db, options.claim, &extent, starts, error) ||
         !fetcher_start(session->fetcher, starts, error)) {
