@@ -19,6 +19,7 @@ enum {
 
 struct Fetcher {
     rd_kafka_t *client;
+    rd_kafka_topic_t *topic;
     rd_kafka_queue_t *arrivals;
     atomic_bool has_new_metadata;
     rd_kafka_message_t *records[MESSAGES_PER_READ];
@@ -61,6 +62,10 @@ Fetcher *fetcher_new(const PipelineSettings *pipeline, FetchPurpose purpose, siz
         g_free(fetcher);
         return NULL;
     }
+    /* This asks for the leaders now. After assign() alone, a client that has already connected
+     * waits up to a second to ask. */
+    fetcher->topic = rd_kafka_topic_new(fetcher->client, pipeline->topic, NULL);
+    g_assert(fetcher->topic); /* only a name too long for any broker is refused */
     fetcher->arrivals = rd_kafka_queue_get_consumer(fetcher->client);
     kafka_ring_on_arrival(fetcher->arrivals, wake->fd);
     return fetcher;
@@ -72,6 +77,7 @@ void fetcher_free(Fetcher *fetcher)
         return;
     rd_kafka_queue_io_event_enable(fetcher->arrivals, -1, NULL, 0);
     rd_kafka_queue_destroy(fetcher->arrivals);
+    rd_kafka_topic_destroy(fetcher->topic);
     rd_kafka_destroy_flags(fetcher->client, RD_KAFKA_DESTROY_F_NO_CONSUMER_CLOSE);
     g_free(fetcher);
 }
