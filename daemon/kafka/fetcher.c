@@ -15,6 +15,9 @@ enum {
     REPLY_BYTES_PER_PARTITION = 32 << 10,
     LARGEST_REPLY_BYTES = 1 << 20,
     MOST_PREFETCHED_MESSAGES = 16384,
+    /* A request that happens to hold only silent partitions keeps the busy ones waiting so long. */
+    EMPTY_FETCH_MS = 100,
+    EMPTY_FETCH_AGAIN_MS = 10,
 };
 
 struct Fetcher {
@@ -36,7 +39,8 @@ static GStrv tune(FetchPurpose purpose, size_t partitions, size_t memory_bytes)
         "fetch.max.bytes=%zu max.partition.fetch.bytes=%zu "
         "queued.min.messages=%zu queued.max.messages.kbytes=%zu fetch.queue.backoff.ms=1 "
         "fetch.wait.max.ms=%d",
-        reply, usual, messages, usual * 8 / 1024, purpose == FETCH_AGAIN ? 10 : 500);
+        reply, usual, messages, usual * 8 / 1024,
+        purpose == FETCH_AGAIN ? EMPTY_FETCH_AGAIN_MS : EMPTY_FETCH_MS);
     return g_strsplit(text, " ", -1);
 }
 

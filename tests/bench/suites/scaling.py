@@ -14,6 +14,7 @@ from ..workloads import DISTINCT, HOT
 # A thousand keys spread evenly enough over 80 partitions.
 _BASE = HOT.but(name="base", events=2_000_000, keys=1000)
 _FEW_ROWS = DISTINCT.but(name="few-rows", events=40_000, keys=100_000)
+_FEW_SILENT = _BASE.but(name="few-silent", events=4_000_000, keys=3, partitions=20)
 _TENFOLD = {
     "events": (
         _BASE.but(name="few-events", events=800_000),
@@ -21,6 +22,7 @@ _TENFOLD = {
     ),
     "hot keys": (_BASE.but(name="few-keys", keys=100), _BASE),
     "partitions": (_BASE, _BASE.but(name="many-partitions", partitions=80)),
+    "silent partitions": (_FEW_SILENT, _FEW_SILENT.but(name="many-silent", partitions=200)),
     "distinct keys": (_FEW_ROWS, _FEW_ROWS.but(name="many-rows", events=400_000, keys=1_000_000)),
 }
 _INSTANCES = (1, 2, 4)
