@@ -29,6 +29,7 @@ struct Engine {
     EngineOptions options;
     Decoder *decoder;
     Refusal refusal;
+    Halt halt;
     Queue *queue;
     GRand *jitter;
     GPtrArray *partitions; /* of Progress or NULL, by number */
@@ -74,6 +75,7 @@ void engine_free(Engine *engine)
     g_rand_free(engine->jitter);
     queue_free(engine->queue);
     refusal_clear(&engine->refusal);
+    refusal_clear(&engine->halt.cause);
     decoder_free(engine->decoder);
     g_free(engine);
 }
@@ -108,9 +110,9 @@ static void keep_as_letter(Engine *engine, const Message *message)
 static bool decode(Engine *engine, Progress *progress, const Message *message, Event *events,
                    size_t place)
 {
-    engine->tally.events++;
     Decoded decoded =
         decoder_decode_at(engine->decoder, place, message, &events[place], &engine->refusal);
+    engine->tally.events += decoded != DECODED_UNFIT;
     switch (decoded) {
     case DECODED_UNMATCHED:
         engine->tally.skipped[SKIPPED_UNMATCHED]++;
@@ -121,6 +123,10 @@ static bool decode(Engine *engine, Progress *progress, const Message *message, E
     case DECODED_REFUSED:
         keep_as_letter(engine, message);
         break;
+    case DECODED_UNFIT: /* it stays open, so that no base passes it */
+        engine->halt = (Halt){HALT_UNFIT, {message->partition, message->offset}, engine->refusal};
+        engine->refusal = (Refusal){0};
+        break;
     case DECODED_EVENT:
         break;
     }
@@ -128,18 +134,17 @@ static bool decode(Engine *engine, Progress *progress, const Message *message, E
     return decoded == DECODED_EVENT;
 }
 
-size_t engine_feed(Engine *engine, const Message *messages, size_t count, int64_t now_us)
+void engine_feed(Engine *engine, const Message *messages, size_t count, int64_t now_us)
 {
     engine->may_be_behind = true;
     Event events[DECODER_PLACES];
     size_t decoded = 0;
-    size_t taken = 0;
-    for (; taken < count; taken++) {
-        const Message *message = &messages[taken];
+    for (size_t i = 0; i < count && !engine->halt.kind; i++) {
+        const Message *message = &messages[i];
         Progress *progress = progress_of(engine, message->partition);
         RecordAge age = progress ? progress_read(progress, message) : RECORD_FINISHED;
         if (age == RECORD_REWRITTEN)
-            break;
+            engine->halt = (Halt){HALT_REWRITTEN, {message->partition, message->offset}};
         /* Large events all use the first place, so that only one keeps large buffers. */
         if (decoded == DECODER_PLACES ||
             message->key_length + message->value_length > LARGE_MESSAGE_BYTES) {
@@ -150,16 +155,21 @@ size_t engine_feed(Engine *engine, const Message *messages, size_t count, int64_
             decoded += decode(engine, progress, message, events, decoded);
     }
     queue_add(engine->queue, events, decoded, now_us);
-    return taken;
 }
 
 void engine_reach(Engine *engine, int32_t partition, int64_t offset)
 {
     Progress *progress = progress_of(engine, partition);
-    if (progress && offset > progress->next_offset) {
-        progress->next_offset = offset;
-        engine->may_be_behind = true;
-    }
+    if (!progress || engine->halt.kind)
+        return;
+    engine->may_be_behind |= offset > progress->next_offset;
+    if (!progress_reach(progress, offset))
+        engine->halt = (Halt){HALT_REWRITTEN, {partition, offset}};
+}
+
+const Halt *engine_halt(const Engine *engine)
+{
+    return &engine->halt;
 }
 
 static size_t queued_bytes(const Engine *engine)
@@ -378,7 +388,7 @@ EngineState engine_state(const Engine *engine)
     state.queue.bytes = queued_bytes(engine);
     state.is_writing = state.queue.keys > state.queue.troubled_keys || engine->letters->len ||
                        engine->batches_out[LANE_PROMPT] || any_is_behind(engine);
-    state.is_finished = !state.is_writing && state.queue.keys == 0;
+    state.is_finished = !state.is_writing && state.queue.keys == 0 && !engine->halt.kind;
     return state;
 }
 

@@ -27,13 +27,26 @@ void engine_free(Engine *engine);
 /* Takes over `finished`: what the store has above the checkpoint's base. */
 void engine_add_partition(Engine *engine, const Checkpoint *checkpoint, OffsetSet *finished);
 
-/* Takes each partition's messages in order; any that are already finished are passed over.
- * Returns how many it took. It stops at one that shows that the log is no longer the one that the
- * checkpoint was made from. */
-size_t engine_feed(Engine *engine, const Message *messages, size_t count, int64_t now_us);
+/* Takes each partition's messages in order; any that are already finished are passed over. */
+void engine_feed(Engine *engine, const Message *messages, size_t count, int64_t now_us);
 
 /* The partition has no more messages below `offset`. */
 void engine_reach(Engine *engine, int32_t partition, int64_t offset);
+
+typedef enum {
+    HALT_NONE,
+    HALT_REWRITTEN, /* the log is no longer the one that the checkpoint was made from */
+    HALT_UNFIT,     /* a message cannot be taken until the set-up is mended */
+} HaltKind;
+
+/* Why an engine takes no more messages. It goes on writing those that came before. */
+typedef struct {
+    HaltKind kind;
+    Position at;
+    Refusal cause; /* for HALT_UNFIT */
+} Halt;
+
+const Halt *engine_halt(const Engine *engine);
 
 /* Whether to stop feeding until a batch has been settled. */
 bool engine_is_full(const Engine *engine);

@@ -17,6 +17,7 @@ const int64_t latency_limits_us[LATENCY_BUCKETS] = {
 typedef struct {
     State state;
     char *cause;
+    char *holdups[HOLDUP_KINDS];
     QueueSize queue;
 } Part;
 
@@ -71,8 +72,11 @@ Board *board_new(const char *name, size_t parts)
 
 void board_free(Board *board)
 {
-    for (size_t i = 0; i < board->part_count; i++)
+    for (size_t i = 0; i < board->part_count; i++) {
         g_free(board->parts[i].cause);
+        for (HoldupKind kind = 0; kind < HOLDUP_KINDS; kind++)
+            g_free(board->parts[i].holdups[kind]);
+    }
     g_free(board->parts);
     g_array_unref(board->spans);
     g_hash_table_unref(board->ignored_fields);
@@ -124,6 +128,18 @@ void board_set_state(Board *board, size_t part, State state, const char *cause)
             earlier(board->stalled_since_ms, changed->queue.oldest_timestamp_ms);
         log_change(board, before, cause_before);
     }
+    pthread_mutex_unlock(&board->mutex);
+}
+
+void board_set_holdup(Board *board, size_t part, HoldupKind kind, const char *cause)
+{
+    g_autofree char *text = cause ? text_printable(cause, strlen(cause), LONGEST_CAUSE) : NULL;
+    pthread_mutex_lock(&board->mutex);
+    char **holdup = &board->parts[part].holdups[kind];
+    if (text && g_strcmp0(text, *holdup) != 0)
+        log_limited(LOG_WARNING, board->totals.name, "held up: %s", text);
+    g_free(*holdup);
+    *holdup = g_steal_pointer(&text);
     pthread_mutex_unlock(&board->mutex);
 }
 
@@ -196,13 +212,24 @@ void board_note_ignored_field(void *context, const char *name)
     pthread_mutex_unlock(&board->mutex);
 }
 
+static char *join_holdups(const Board *board)
+{
+    g_autoptr(GString) all = g_string_new(NULL);
+    for (const Part *part = board->parts; part < board->parts + board->part_count; part++)
+        for (HoldupKind kind = 0; kind < HOLDUP_KINDS; kind++)
+            if (part->holdups[kind] && all->len < LONGEST_CAUSE)
+                g_string_append_printf(all, "%s%s", all->len ? "; " : "", part->holdups[kind]);
+    return all->len ? g_strdup(all->str) : NULL;
+}
+
 Report board_read(Board *board)
 {
     pthread_mutex_lock(&board->mutex);
     Report report = board->totals;
     report.name = g_strdup(report.name);
     report.state = worst_part(board)->state;
-    report.cause = g_strdup(worst_part(board)->cause);
+    const char *cause = worst_part(board)->cause;
+    report.cause = cause ? g_strdup(cause) : join_holdups(board);
     int64_t oldest_ms = -1;
     for (size_t i = 0; i < board->part_count; i++) {
         const QueueSize *queue = &board->parts[i].queue;

@@ -28,7 +28,7 @@ typedef struct {
 typedef struct {
     char *name;
     State state;
-    char *cause; /* NULL unless it is waiting or stopped */
+    char *cause; /* why it waits or has stopped; or else what holds up some events; or NULL */
     Tally tally;
     uint64_t restarts;
     Latency write_latency;
@@ -49,6 +49,18 @@ void board_free(Board *board);
 
 /* A part that has stopped stays so. */
 void board_set_state(Board *board, size_t part, State state, const char *cause);
+
+/* What keeps some of a part's events unwritten while the others go on. */
+typedef enum {
+    HOLDUP_KEYS,
+    HOLDUP_PARTITIONS,
+    HOLDUP_KINDS,
+} HoldupKind;
+
+/* `cause` names the key or partition; NULL says that there is none. It is logged when it changes,
+ * so it should hold no age or count. */
+void board_set_holdup(Board *board, size_t part, HoldupKind kind, const char *cause);
+
 void board_set_queue(Board *board, size_t part, QueueSize queue);
 
 void board_count(Board *board, const Tally *tally);

@@ -30,7 +30,6 @@ struct Session {
     int64_t now_us;
     int64_t opened_us;
     int64_t last_commit_us;
-    int32_t rewritten_partition; /* or -1 */
     bool is_reading;
     bool is_proven;
 };
@@ -143,7 +142,6 @@ Session *session_open(Owner *owner, const GArray *partitions, GError **error)
         .partitions = g_array_copy((GArray *)partitions),
         .topic = extent.topic,
         .opened_us = g_get_monotonic_time(),
-        .rewritten_partition = -1,
         .is_reading = true,
     };
     g_autoptr(PartitionList) starts = rd_kafka_topic_partition_list_new((int)partitions->len);
@@ -161,12 +159,8 @@ Session *session_open(Owner *owner, const GArray *partitions, GError **error)
 
 static void on_messages(void *context, const Message *messages, size_t count)
 {
-    Session *session = context;
-    if (session->rewritten_partition >= 0)
-        return;
-    size_t taken = engine_feed(session->engine, messages, count, session->now_us);
-    if (taken < count)
-        session->rewritten_partition = messages[taken].partition;
+    const Session *session = context;
+    engine_feed(session->engine, messages, count, session->now_us);
 }
 
 static void on_end(void *context, int32_t partition, int64_t offset)
@@ -198,9 +192,26 @@ static bool has_read_to_drain_target(const Session *session)
     return target != NULL;
 }
 
+/* What came before an unfit message is written first, or it would wait as long. */
+static bool obey_halt(Session *session, const Halt *halt, GError **error)
+{
+    if (halt->kind == HALT_UNFIT) {
+        engine_hurry(session->engine);
+        return engine_state(session->engine).is_writing ||
+               FAIL(error, FAULT_OUTAGE, "partition %d, offset %" PRId64 ": %s", halt->at.partition,
+                    halt->at.offset, halt->cause.reason);
+    }
+    g_autofree char *cause =
+        g_strdup_printf("partition %d has been truncated and written again, so its offsets now "
+                        "belong to other events",
+                        halt->at.partition);
+    return positions_demand_reset(session->owner->pipeline->settings, cause, error);
+}
+
 static bool read_some(Session *session, int64_t *next_us, GError **error)
 {
-    Pipeline *pipeline = session->owner->pipeline;
+    if (engine_halt(session->engine)->kind)
+        return obey_halt(session, engine_halt(session->engine), error);
     if (engine_is_full(session->engine))
         return true;
 
@@ -210,13 +221,7 @@ static bool read_some(Session *session, int64_t *next_us, GError **error)
         *next_us = 0;
     if (has_read_to_drain_target(session))
         engine_hurry(session->engine);
-    if (count < 0 || session->rewritten_partition < 0)
-        return count >= 0;
-    g_autofree char *cause =
-        g_strdup_printf("partition %d has been truncated and written again, so its offsets now "
-                        "belong to other events",
-                        session->rewritten_partition);
-    return positions_demand_reset(pipeline->settings, cause, error);
+    return count >= 0;
 }
 
 /* Sets `*error` for the first batch that failed. */
@@ -281,7 +286,7 @@ bool session_step(Session *session, int64_t *next_us, GError **error)
 
 bool session_is_proven(const Session *session)
 {
-    return session->is_proven;
+    return session->is_proven && !engine_halt(session->engine)->kind;
 }
 
 void session_flush(Session *session, int64_t longest_us)

@@ -12,7 +12,8 @@ typedef enum {
     DECODED_EVENT,
     DECODED_UNMATCHED,         /* `match` passes it over */
     DECODED_IGNORED_TOMBSTONE, /* as `tombstones` or `format` says */
-    DECODED_REFUSED,
+    DECODED_REFUSED,           /* the event is at fault */
+    DECODED_UNFIT,             /* the set-up is: the pipeline must wait until it is mended */
 } Decoded;
 
 /* A decoder holds this many events at once. Each place keeps the buffers of its largest. */
@@ -32,7 +33,7 @@ void decoder_free(Decoder *decoder);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Decoder, decoder_free)
 
-/* A refusal names the field, its value and the cause. */
+/* For a message that is refused or unfit, `refusal` names the field, its value and the cause. */
 Decoded decoder_decode_at(Decoder *decoder, size_t place, const Message *message, Event *event,
                           Refusal *refusal);
 

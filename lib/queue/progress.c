@@ -39,6 +39,12 @@ RecordAge progress_read(Progress *progress, const Message *message)
     return RECORD_NEW;
 }
 
+bool progress_reach(Progress *progress, int64_t end)
+{
+    progress->next_offset = MAX(progress->next_offset, end);
+    return true;
+}
+
 int64_t progress_base(const Progress *progress)
 {
     int64_t first_open = offset_set_first(progress->open);

@@ -37,5 +37,9 @@ void progress_free(Progress *progress);
 /* Moves past a record. The caller adds a new one to `open` unless it is skipped. */
 RecordAge progress_read(Progress *progress, const Message *message);
 
+/* Moves past the offsets below `end`, which hold no more messages. Returns false if that shows the
+ * log to have been rewritten. */
+bool progress_reach(Progress *progress, int64_t end);
+
 /* The lowest offset that is not known to be finished. */
 int64_t progress_base(const Progress *progress);

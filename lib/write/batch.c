@@ -98,7 +98,7 @@ Batch *batch_from_messages(const Plan *plan, const Message *messages, size_t cou
         keyed.single.message.offset = (int64_t)i;
         Event event;
         Decoded decoded = decoder_decode(decoder, &messages[i], &event, &keyed.single.refusal);
-        if (decoded != DECODED_REFUSED)
+        if (decoded != DECODED_REFUSED && decoded != DECODED_UNFIT)
             refusal_clear(&keyed.single.refusal);
         if (decoded == DECODED_EVENT) {
             keyed.key = keep_key(batch, &event.key);

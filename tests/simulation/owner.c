@@ -77,7 +77,8 @@ static void feed(Owner *owner, int partition)
     owner->read_us[index] = scheduler_now_us();
 
     engine_take_tally(owner->engine);
-    if (!engine_feed(owner->engine, message, 1, scheduler_now_us()))
+    engine_feed(owner->engine, message, 1, scheduler_now_us());
+    if (engine_halt(owner->engine)->kind)
         violation("an intact log is taken to be rewritten");
     if (engine_take_tally(owner->engine).events == 0)
         mark(MARK_PASSED_OVER_FINISHED);

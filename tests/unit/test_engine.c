@@ -179,7 +179,9 @@ START_TEST(notices_a_log_that_was_cut_and_written_again)
     g_auto(Message) message = fixture_message(records[_i].offset, "1", "{}");
     message.partition = 1;
     message.leader_epoch = records[_i].leader_epoch;
-    ck_assert_uint_eq(engine_feed(engine, &message, 1, 0), records[_i].is_same_log);
+    engine_feed(engine, &message, 1, 0);
+    ck_assert_int_eq(engine_halt(engine)->kind,
+                     records[_i].is_same_log ? HALT_NONE : HALT_REWRITTEN);
 }
 END_TEST
 
