@@ -74,5 +74,12 @@ typedef struct {
 
 EngineState engine_state(const Engine *engine);
 
+/* Why no row can be written, if a locked table has been the cause for a while; or NULL. */
+const char *engine_stall(const Engine *engine, int64_t now_us);
+
+/* Names a key that has stayed unwritten for several windows, and the cause. Returns NULL if there
+ * is none. The caller frees the text. It may walk the queue, so ask about once a second. */
+char *engine_describe_holdup(const Engine *engine, int64_t now_us);
+
 /* What has happened since the last call. */
 Tally engine_take_tally(Engine *engine);

@@ -22,6 +22,13 @@ void refusal_set(Refusal *refusal, const char *sqlstate, const char *format, ...
     refusal->reason = g_string_free(reason, false);
 }
 
+void refusal_copy(Refusal *to, const Refusal *from)
+{
+    refusal_clear(to);
+    *to = *from;
+    to->reason = g_strdup(from->reason);
+}
+
 void refusal_clear(Refusal *refusal)
 {
     g_clear_pointer(&refusal->reason, g_free);

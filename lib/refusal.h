@@ -8,6 +8,7 @@
 #define SQLSTATE_NO_DATA "02000"
 #define SQLSTATE_EVENT_LOST "02001"
 #define SQLSTATE_NO_CONNECTION "08006"
+#define SQLSTATE_SEVERAL_ROWS "21000"
 #define SQLSTATE_BAD_DATA "22000"
 #define SQLSTATE_TOO_LONG "22001"
 #define SQLSTATE_OUT_OF_RANGE "22003"
@@ -19,6 +20,7 @@
 #define SQLSTATE_WRONG_VERSION "40001"
 #define SQLSTATE_LIMIT_EXCEEDED "54000"
 #define SQLSTATE_LOCK_NOT_AVAILABLE "55P03"
+#define SQLSTATE_TIMED_OUT "57014"
 
 typedef struct {
     char sqlstate[6];
@@ -32,6 +34,7 @@ void refusal_set(Refusal *refusal, const char *sqlstate, const char *format, ...
 /* For `return REFUSE(...)` in functions that report success. */
 #define REFUSE(...) (refusal_set(__VA_ARGS__), false)
 
+void refusal_copy(Refusal *to, const Refusal *from);
 void refusal_clear(Refusal *refusal);
 
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Refusal, refusal_clear)

@@ -1,6 +1,7 @@
 /* A dead letter is written like any event, in a transaction that also removes it. */
 #include "daemon/commands/dead.h"
 #include "daemon/commands/output.h"
+#include "daemon/postgres/delta.h"
 #include "daemon/postgres/letters.h"
 #include "daemon/postgres/row_ledger.h"
 
@@ -10,7 +11,6 @@
 
 enum {
     LETTER_ID,
-    LETTER_IS_DELTA,
     LETTER_IS_LOST,
     LETTER_KEY,
     LETTER_VALUE,
@@ -22,14 +22,18 @@ typedef struct {
     uint64_t refused;
     uint64_t held;      /* the row was locked */
     uint64_t unordered; /* it could overwrite newer data */
-    uint64_t unusable;  /* its pipeline or its bytes are gone */
+    uint64_t unusable;  /* its pipeline, its bytes or a delta's column is gone */
 } Counts;
 
 typedef struct {
     RowLedger letters;
     Db *db;
+    const char *filter;
     bool is_forced;
     Counts counts;
+    /* The letters being retried: a pipeline's events, or its deltas. */
+    const Target *target;
+    bool are_deltas;
 } Retry;
 
 /* A letter that is refused again stays, with its new reason. */
@@ -83,95 +87,97 @@ static bool could_overwrite(const Plan *plan, Decoder *decoder, const Message *m
     return step->is_delete || (overwrites && !plan->expect);
 }
 
-/* The messages of those letters that may be retried. The rest are counted. */
-static GArray *choose(Retry *retry, const Plan *plan, const PGresult *letters, bool of_deltas)
+static const Plan *plan_of(const Retry *retry)
 {
-    GArray *messages = g_array_new(false, false, sizeof(Message));
-    g_autoptr(Decoder) decoder = plan ? decoder_new(plan, (NameListener){0}) : NULL;
+    return retry->are_deltas ? retry->target->fold_plan : retry->target->plan;
+}
+
+static PGresult *read_letters(const Retry *retry, int64_t after, GError **error)
+{
+    const PipelineSettings *pipeline = retry->target->pipeline;
+    g_autofree char *sql = g_strdup_printf(
+        "SELECT id, sqlstate IS NOT DISTINCT FROM '" SQLSTATE_EVENT_LOST "', "
+        "message_key, message_value "
+        "FROM (SELECT *, sum(octet_length(message_value)) OVER (ORDER BY id ROWS BETWEEN "
+        "  UNBOUNDED PRECEDING AND 1 PRECEDING) AS bytes_before FROM " OURS "dead_letters "
+        "  WHERE %s AND pipeline = $1 AND id > $2 AND topic IS %s ORDER BY id LIMIT %d) letters "
+        "WHERE coalesce(bytes_before, 0) < " BYTES_PER_BATCH " ORDER BY id",
+        retry->filter, retry->are_deltas ? "NULL" : "NOT NULL", pipeline->batch_rows);
+    g_autoptr(Params) params = params_new();
+    params_add_text(params, 0, pipeline->name);
+    params_add_text(params, 0, db_digits(after).text);
+    db_begin(retry->db);
+    Ticket ticket = db_send(retry->db, sql, params);
+    return db_commit(retry->db, error) ? db_take_result(retry->db, ticket) : NULL;
+}
+
+/* Takes those letters that may be retried, and counts the rest. */
+static bool read_page(RowLedger *ledger, Page *page, GError **error)
+{
+    Retry *retry = (Retry *)ledger;
+    const Plan *plan = plan_of(retry);
+    int before = PQntuples(ledger->rows);
+    int64_t after = before ? db_binary_integer(ledger->rows, before - 1, LETTER_ID) : INT64_MIN;
+    const PGresult *letters = row_ledger_turn_page(ledger, read_letters(retry, after, error));
+    g_autoptr(Decoder) decoder = decoder_new(plan, (NameListener){0});
     for (int row = 0; row < PQntuples(letters); row++) {
-        if (db_binary_integer(letters, row, LETTER_IS_DELTA) != of_deltas)
-            continue;
         Message message = {
-            .offset = row,
             .key = db_text(letters, row, LETTER_KEY),
             .key_length = (size_t)PQgetlength(letters, row, LETTER_KEY),
             .value = db_text(letters, row, LETTER_VALUE),
             .value_length = (size_t)PQgetlength(letters, row, LETTER_VALUE),
         };
-        if (!plan || db_binary_integer(letters, row, LETTER_IS_LOST))
-            retry->counts.unusable++;
-        else if (!retry->is_forced && could_overwrite(plan, decoder, &message))
+        if (db_binary_integer(letters, row, LETTER_IS_LOST) ||
+            (retry->are_deltas &&
+             (!message.value ||
+              !delta_check_columns(retry->target, message.value, message.value_length, NULL))))
+            continue;
+        if (!retry->is_forced && could_overwrite(plan, decoder, &message))
             retry->counts.unordered++;
         else
-            g_array_append_val(messages, message);
+            row_ledger_add(ledger, page, row, &message, NEVER);
     }
-    return messages;
+    page->is_last = PQntuples(letters) == 0;
+    return letters != NULL;
 }
 
-static bool write_letters(Retry *retry, Store *store, const Plan *plan, const PGresult *letters,
-                          bool of_deltas, GError **error)
+static bool retry_letters(Retry *retry, GError **error)
 {
-    g_autoptr(GArray) messages = choose(retry, plan, letters, of_deltas);
-    if (messages->len == 0)
-        return true;
-    g_autoptr(Batch) batch = batch_from_messages(plan, (const Message *)messages->data,
-                                                 messages->len, messages->len, (NameListener){0});
-    for (guint i = 0; i < batch->items->len; i++)
-        g_array_index(batch->items, Item, i).must_wait = true;
-    retry->letters.rows = letters;
-    retry->letters.messages = messages;
-    batch_write(batch, store, NULL);
+    g_autoptr(Store) store = store_new(retry->db, retry->target, &retry->letters.ledger);
+    g_auto(PagesOutcome) outcome = {0};
+    row_ledger_write(&retry->letters, plan_of(retry), store, &outcome);
 
-    uint64_t finished = 0;
-    for (guint i = 0; i < batch->items->len; i++)
-        finished += g_array_index(batch->items, Item, i).finished;
-    retry->counts.applied += batch->tally.applied;
-    retry->counts.refused += batch->tally.dead_letters;
-    retry->counts.skipped += finished - batch->tally.applied - batch->tally.dead_letters;
-    if (batch->result == BATCH_FENCED)
+    const Tally *tally = &outcome.tally;
+    retry->counts.applied += tally->applied;
+    retry->counts.refused += tally->dead_letters;
+    retry->counts.skipped += outcome.finished - tally->applied - tally->dead_letters;
+    if (outcome.result == BATCH_FENCED)
         return FAIL(error, FAULT_OUTAGE, "someone else is retrying or dropping these dead letters");
-    if (batch->result == BATCH_FAILED)
-        return FAIL(error, FAULT_OUTAGE, "%s", batch->failure.reason);
-    retry->counts.held += messages->len - finished;
+    if (outcome.result == BATCH_FAILED)
+        return FAIL(error, FAULT_OUTAGE, "%s", outcome.failure.reason);
+    retry->counts.held += outcome.left;
     return true;
 }
 
-static PGresult *read_letters(Db *db, const char *filter, const PipelineSettings *pipeline,
-                              int64_t after, GError **error)
-{
-    g_autofree char *sql = g_strdup_printf(
-        "SELECT id, topic IS NULL, sqlstate IS NOT DISTINCT FROM '" SQLSTATE_EVENT_LOST "', "
-        "message_key, message_value "
-        "FROM (SELECT *, sum(octet_length(message_value)) OVER (ORDER BY id ROWS BETWEEN "
-        "  UNBOUNDED PRECEDING AND 1 PRECEDING) AS bytes_before FROM " OURS "dead_letters "
-        "  WHERE %s AND pipeline = $1 AND id > $2 ORDER BY id LIMIT %d) letters "
-        "WHERE coalesce(bytes_before, 0) < " BYTES_PER_BATCH " ORDER BY id",
-        filter, pipeline->batch_rows);
-    g_autoptr(Params) params = params_new();
-    params_add_text(params, 0, pipeline->name);
-    params_add_text(params, 0, db_digits(after).text);
-    db_begin(db);
-    Ticket ticket = db_send(db, sql, params);
-    return db_commit(db, error) ? db_take_result(db, ticket) : NULL;
-}
-
-static bool retry_pipeline(Retry *retry, const PipelineSettings *pipeline, const char *filter,
-                           GError **error)
+static bool retry_pipeline(Retry *retry, const PipelineSettings *pipeline, GError **error)
 {
     g_autoptr(Target) target = target_open(retry->db, pipeline, NULL, error);
-    if (!target)
-        return false;
-    g_autoptr(Store) store =
-        target->plan ? store_new(retry->db, target, &retry->letters.ledger) : NULL;
-    for (int64_t after = INT64_MIN;;) {
-        g_autoptr(PGresult) letters = read_letters(retry->db, filter, pipeline, after, error);
-        if (PQntuples(letters) == 0)
-            return letters != NULL;
-        after = db_binary_integer(letters, PQntuples(letters) - 1, LETTER_ID);
-        if (!write_letters(retry, store, target->plan, letters, false, error) ||
-            !write_letters(retry, store, target->fold_plan, letters, true, error))
-            return false;
+    bool is_done = target != NULL;
+    retry->target = target;
+    for (int are_deltas = 0; is_done && are_deltas <= 1; are_deltas++) {
+        retry->are_deltas = are_deltas;
+        is_done = !plan_of(retry) || retry_letters(retry, error);
     }
+    retry->target = NULL;
+    return is_done;
+}
+
+/* All that are not accounted for otherwise. */
+static uint64_t count_unusable(const Counts *counts, uint64_t picked)
+{
+    uint64_t tried =
+        counts->applied + counts->skipped + counts->refused + counts->held + counts->unordered;
+    return picked - MIN(tried, picked);
 }
 
 static void print_counts(const Counts *counts, bool as_json)
@@ -206,7 +212,8 @@ int command_dead_retry(const Arguments *arguments, const Settings *settings)
     if (!filter || (arguments->pipeline && !command_pipeline(arguments, settings)))
         return EXIT_USAGE;
     g_autoptr(Db) db = db_new(&settings->database, "coalesced dead", NULL);
-    Retry retry = {{.ledger = {send_outcomes, row_ledger_receive}}, db, arguments->force};
+    Retry retry = {row_ledger_new(send_outcomes, read_page), db, filter, arguments->force};
+    retry.letters.pages.waits_for_locks = true;
 
     g_autoptr(GError) error = NULL;
     bool exists = false;
@@ -216,14 +223,16 @@ int command_dead_retry(const Arguments *arguments, const Settings *settings)
     g_autoptr(PGresult) pipelines = dead_begin(db, settings, &exists, &error) && exists
                                         ? db_query(db, &error, sql, NULL)
                                         : NULL;
+    uint64_t picked = 0;
     for (int row = 0; !error && row < PQntuples(pipelines); row++) {
         const PipelineSettings *pipeline =
             settings_find_pipeline(settings, db_text(pipelines, row, 0));
         if (pipeline)
-            retry_pipeline(&retry, pipeline, filter, &error);
-        else
-            retry.counts.unusable += (uint64_t)db_integer(pipelines, row, 1);
+            retry_pipeline(&retry, pipeline, &error);
+        picked += (uint64_t)db_integer(pipelines, row, 1);
     }
+    if (!error)
+        retry.counts.unusable = count_unusable(&retry.counts, picked);
 
     const Counts *counts = &retry.counts;
     if (!error && PQntuples(pipelines) == 0)

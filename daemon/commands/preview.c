@@ -3,6 +3,7 @@
 #include "daemon/commands/commands.h"
 #include "daemon/postgres/store.h"
 #include "lib/text.h"
+#include "lib/write/order.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -19,15 +20,16 @@ static StoreResult dry_read(Store *store, Transaction *transaction)
 {
     Store *reader = ((DryStore *)store)->reader;
     StoreResult result = reader->read(reader, transaction);
-    return result == STORE_BLOCKED ? STORE_FAILED : result;
+    return result == STORE_OK || result == STORE_OVERSIZED || result == STORE_REFUSED
+               ? result
+               : STORE_FAILED;
 }
 
 static StoreResult dry_write(Store *store, Transaction *transaction)
 {
     for (guint i = 0; i < transaction->letters->len; i++) {
         const Letter *letter = &g_array_index(transaction->letters, Letter, i);
-        refusal_set(&((DryStore *)store)->refusals[letter->message->offset],
-                    letter->refusal.sqlstate, "%s", letter->refusal.reason);
+        refusal_copy(&((DryStore *)store)->refusals[letter->message->offset], &letter->refusal);
     }
     return STORE_OK;
 }
@@ -66,18 +68,21 @@ static GArray *read_lines(FILE *input)
 
 static void print_changes(const Batch *batch, const Refusal *refusals)
 {
+    g_autoptr(GPtrArray) applied = g_ptr_array_new();
+    for (guint i = 0; i < batch->events->len; i++)
+        if (run_event_has_row(batch->events->pdata[i]) && !refusals[i].reason)
+            g_ptr_array_add(applied, batch->events->pdata[i]);
+    sort_by_key(applied, run_event_key);
+
+    RunEvent **events = (RunEvent **)applied->pdata;
     g_autoptr(GString) line = g_string_new(NULL);
-    for (guint i = 0; i < batch->items->len; i++) {
-        const Item *item = &g_array_index(batch->items, Item, i);
+    for (guint start = 0, end = 0; start < applied->len; start = end) {
+        const Key *key = &events[start]->key;
         Change *change = change_new(batch->plan);
-        for (const Single *single = item->singles; single < item->singles + item->single_count;
-             single++)
-            if (single->step && !refusals[single->message.offset].reason)
-                change_add(batch->plan, change, single->step, &single->message);
-        if (change_first(change)) {
-            change_describe(g_string_truncate(line, 0), batch->plan, item->key, change);
-            puts(line->str);
-        }
+        for (; end < applied->len && key_compare(&events[end]->key, key) == 0; end++)
+            change_add(batch->plan, change, events[end]->step, &events[end]->message);
+        change_describe(g_string_truncate(line, 0), batch->plan, key, change);
+        puts(line->str);
         change_free(batch->plan, change);
     }
 }
@@ -115,8 +120,10 @@ static void print_outcome(const Batch *batch, const GArray *messages, const Refu
 
 static int preview(Db *db, const Target *target, const GArray *messages)
 {
-    g_autoptr(Batch) batch = batch_from_messages(target->plan, (const Message *)messages->data,
-                                                 messages->len, 0, (NameListener){note_ignored});
+    g_autoptr(Ties) ties = ties_new(target->plan);
+    g_autoptr(Batch) batch =
+        batch_from_messages(target->plan, ties, (const Message *)messages->data, messages->len,
+                            (NameListener){note_ignored});
     g_autoptr(Store) reader = store_new(db, target, NULL);
     g_autofree Refusal *refusals = g_new0(Refusal, messages->len);
     DryStore dry = {{dry_read, dry_write, dry_commit, dry_roll_back}, reader, refusals};

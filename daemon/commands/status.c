@@ -142,7 +142,8 @@ static void print_details(Node *pipeline)
     if (yyjson_mut_is_null(yyjson_mut_obj_get(pipeline, "cause")))
         output_print_line("%s is %s", name, state);
     else
-        output_print_line("%s is %s: %s", name, state, cause);
+        output_print_line("%s is %s%s: %s", name, state,
+                          g_str_equal(state, "running") ? ", but held up" : "", cause);
 
     Node *blockers = yyjson_mut_obj_get(pipeline, "blocked_by");
     if (yyjson_mut_arr_size(blockers)) {

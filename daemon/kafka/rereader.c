@@ -19,27 +19,29 @@ typedef struct {
     Fetcher *fetcher;
 } Rereader;
 
-/* A stretch of one partition being read. */
+/* A stretch of one partition being read: the request's offsets from `next` to `end`. */
 typedef struct {
-    Single **wanted;
-    Single **end;
+    const LogRequest *request;
+    size_t next;
+    size_t end;
     bool has_ended_early;
 } Scan;
 
 /* What lies below `offset` and was not seen has been compacted or deleted. */
 static void pass_below(Scan *scan, int64_t offset)
 {
-    while (scan->wanted < scan->end && (*scan->wanted)->message.offset < offset)
-        scan->wanted++;
+    while (scan->next < scan->end && scan->request->offsets[scan->next] < offset)
+        scan->next++;
 }
 
 static void on_messages(void *context, const Message *messages, size_t count)
 {
     Scan *scan = context;
+    const LogRequest *request = scan->request;
     for (const Message *message = messages; message < messages + count; message++) {
         pass_below(scan, message->offset);
-        if (scan->wanted < scan->end && (*scan->wanted)->message.offset == message->offset)
-            **scan->wanted++ = (Single){.message = message_copy(message), .is_found = true};
+        if (scan->next < scan->end && request->offsets[scan->next] == message->offset)
+            request->found(request->context, scan->next++, message);
     }
 }
 
@@ -47,20 +49,19 @@ static void on_end(void *context, int32_t partition G_GNUC_UNUSED, int64_t offse
 {
     Scan *scan = context;
     pass_below(scan, offset);
-    scan->has_ended_early = scan->wanted < scan->end;
+    scan->has_ended_early = scan->next < scan->end;
 }
 
 static bool read_stretch(Rereader *rereader, Scan scan, GError **error)
 {
-    const Message *first = &(*scan.wanted)->message;
     g_autoptr(PartitionList) position = rd_kafka_topic_partition_list_new(1);
-    rd_kafka_topic_partition_list_add(position, rereader->pipeline->topic, first->partition)
-        ->offset = first->offset;
+    rd_kafka_topic_partition_list_add(position, rereader->pipeline->topic, scan.request->partition)
+        ->offset = scan.request->offsets[scan.next];
     if (!fetcher_start(rereader->fetcher, position, error))
         return false;
 
     int64_t deadline_us = g_get_monotonic_time() + SILENCE_LIMIT_US;
-    while (scan.wanted < scan.end) {
+    while (scan.next < scan.end) {
         if (scan.has_ended_early)
             return kafka_fail(error, "read events again", "the log has been cut short");
         if (bell_is_rung(rereader->cancel) || g_get_monotonic_time() >= deadline_us)
@@ -78,27 +79,27 @@ static bool read_stretch(Rereader *rereader, Scan scan, GError **error)
     return true;
 }
 
-static bool read_stretches(Rereader *rereader, Single **singles, size_t count, GError **error)
+static bool read_stretches(Rereader *rereader, const LogRequest *request, GError **error)
 {
     if (!rereader->fetcher)
         rereader->fetcher = fetcher_new(rereader->pipeline, FETCH_AGAIN, 1, rereader->memory_bytes,
                                         &rereader->arrival, error);
     if (!rereader->fetcher)
         return false;
-    for (size_t start = 0, end = 1; start < count; start = end++) {
-        while (end < count &&
-               singles[end]->message.offset - singles[end - 1]->message.offset <= LONGEST_READ_GAP)
+    const int64_t *offsets = request->offsets;
+    for (size_t start = 0, end = 1; start < request->count; start = end++) {
+        while (end < request->count && offsets[end] - offsets[end - 1] <= LONGEST_READ_GAP)
             end++;
-        if (!read_stretch(rereader, (Scan){singles + start, singles + end}, error))
+        if (!read_stretch(rereader, (Scan){request, start, end}, error))
             return false;
     }
     return fetcher_start(rereader->fetcher, NULL, error);
 }
 
-static bool read_again(Log *log, Single **singles, size_t count, Refusal *failure)
+static bool read_again(Log *log, const LogRequest *request, Refusal *failure)
 {
     g_autoptr(GError) error = NULL;
-    return read_stretches((Rereader *)log, singles, count, &error) ||
+    return read_stretches((Rereader *)log, request, &error) ||
            REFUSE(failure, SQLSTATE_NO_CONNECTION, "%s", error->message);
 }
 

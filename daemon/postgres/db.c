@@ -11,6 +11,21 @@
 /* Longer than any wait for a row's lock. */
 #define LONG_SILENCE_US G_TIME_SPAN_SECOND
 
+/* Whatever the server, the database or the role says. With row security off, a policy that hides
+ * rows is an error instead of a missing row. The rest decide how values are read and printed. */
+#define FIX(name, value) ", set_config('" name "', '" value "', true)"
+#define FIXED_SETTINGS                  \
+    FIX("lock_timeout", "0")            \
+    FIX("jit", "off")                   \
+    FIX("row_security", "off")          \
+    FIX("array_nulls", "on")            \
+    FIX("bytea_output", "hex")          \
+    FIX("DateStyle", "ISO")             \
+    FIX("extra_float_digits", "1")      \
+    FIX("IntervalStyle", "postgres")    \
+    FIX("quote_all_identifiers", "off") \
+    FIX("xmloption", "content")
+
 struct Db {
     const DatabaseSettings *settings;
     char *label;
@@ -214,7 +229,10 @@ static bool receive(Db *db, guint expected, const GString *copied, GError **erro
     int64_t start_us = g_get_monotonic_time();
     collect(db, copied);
     int64_t waited_us = g_get_monotonic_time() - start_us;
-    db->silence_us += waited_us >= LONG_SILENCE_US ? waited_us : 0;
+    /* A server that ends a statement for taking too long has not been silent. */
+    bool has_timed_out =
+        g_strcmp0(PQresultErrorField(db->failure, PG_DIAG_SQLSTATE), SQLSTATE_TIMED_OUT) == 0;
+    db->silence_us += waited_us >= LONG_SILENCE_US && !has_timed_out ? waited_us : 0;
 
     if (db->failure) {
         const char *detail = PQresultErrorField(db->failure, PG_DIAG_MESSAGE_DETAIL);
@@ -293,20 +311,17 @@ void db_begin(Db *db)
         connect_now(db);
     db->in_transaction = db->connection != NULL;
 
-    /* With row security off, a policy that hides rows is an error instead of a missing row.
-     * A commit that a crash could undo would go unnoticed behind a pooler. */
+    /* A commit that a crash could undo would go unnoticed behind a pooler. */
     int64_t timeout_us = db->settings->timeout_us;
     db_send_text(db, "BEGIN ISOLATION LEVEL READ COMMITTED", NULL);
-    db_send_text(db,
-                 "SELECT set_config('statement_timeout', $1, true), "
-                 "set_config('lock_timeout', '0', true), "
-                 "set_config('idle_in_transaction_session_timeout', $2, true), "
-                 "set_config('application_name', $3, true), set_config('jit', 'off', true), "
-                 "set_config('row_security', 'off', true), "
-                 "set_config('extra_float_digits', '1', true), set_config('synchronous_commit', "
-                 "replace(current_setting('synchronous_commit'), 'off', 'local'), true)",
-                 db_digits(timeout_us / 1000).text,
-                 db_digits(MIN(timeout_us, LONGEST_IDLE_US) / 1000).text, db->label, NULL);
+    db_send_text(
+        db,
+        "SELECT set_config('statement_timeout', $1, true), "
+        "set_config('idle_in_transaction_session_timeout', $2, true), "
+        "set_config('application_name', $3, true), set_config('synchronous_commit', "
+        "replace(current_setting('synchronous_commit'), 'off', 'local'), true)" FIXED_SETTINGS,
+        db_digits(timeout_us / 1000).text, db_digits(MIN(timeout_us, LONGEST_IDLE_US) / 1000).text,
+        db->label, NULL);
 }
 
 void db_limit_lock_wait(Db *db, int milliseconds)
@@ -355,4 +370,9 @@ int64_t db_take_silence_us(Db *db)
 bool db_speaks_unicode(const Db *db)
 {
     return g_strcmp0(PQparameterStatus(db->connection, "server_encoding"), "UTF8") == 0;
+}
+
+int db_server_release(const Db *db)
+{
+    return PQserverVersion(db->connection) / 10000;
 }

@@ -92,8 +92,9 @@ void db_roll_back(Db *db);
 /* How long the server has kept us waiting since the last call, counting only long silences. */
 int64_t db_take_silence_us(Db *db);
 
-/* Whether the server can store any character. Valid once connected. */
+/* Once connected: whether the server can store any character, and its major version. */
 bool db_speaks_unicode(const Db *db);
+int db_server_release(const Db *db);
 
 /* Fields of a result in text. NULL gives NULL, or 0, or false. */
 const char *db_text(const PGresult *result, int row, int column);

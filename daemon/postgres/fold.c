@@ -1,13 +1,16 @@
 #include "daemon/postgres/fold.h"
 
 #include "daemon/log.h"
+#include "daemon/postgres/delta.h"
 #include "daemon/postgres/letters.h"
 #include "daemon/postgres/row_ledger.h"
+
+#define FOLDS_BEFORE_HOLDUP 3
 
 enum {
     DELTA_ADDRESS,
     DELTA_ID,
-    DELTA_IS_OLD,
+    DELTA_AGE_US,
     DELTA_JSON,
 };
 
@@ -16,6 +19,7 @@ struct Fold {
     Db *db;
     const Target *target;
     Store *store;
+    char *holdup;
 };
 
 static void send_deletion(Ledger *ledger, Db *db, const Transaction *transaction)
@@ -36,24 +40,6 @@ static void send_deletion(Ledger *ledger, Db *db, const Transaction *transaction
     fold->deltas.expected = finished->len;
 }
 
-Fold *fold_new(Db *db, const Target *target)
-{
-    Fold *fold = g_new(Fold, 1);
-    *fold = (Fold){
-        .deltas.ledger = {send_deletion, row_ledger_receive},
-        .db = db,
-        .target = target,
-        .store = store_new(db, target, &fold->deltas.ledger),
-    };
-    return fold;
-}
-
-void fold_free(Fold *fold)
-{
-    store_free(fold->store);
-    g_free(fold);
-}
-
 /* In key order, so that a row's deltas come together. `after` is the JSON of the last delta. */
 static PGresult *read_deltas(const Fold *fold, const char *after, GError **error)
 {
@@ -67,14 +53,14 @@ static PGresult *read_deltas(const Fold *fold, const char *after, GError **error
 
     const char *table = fold->target->delta_table;
     g_autofree char *resume =
-        g_strdup_printf("WHERE (%s) > (SELECT %s FROM json_populate_record(NULL::%s, $2))",
+        g_strdup_printf("WHERE (%s) > (SELECT %s FROM json_populate_record(NULL::%s, $1))",
                         order->str, order->str, table);
-    g_autofree char *sql =
-        g_strdup_printf("SELECT ctid, delta_id, extract(epoch FROM now() - delta_at) * 1e6 >= $1, "
-                        "to_json(d.*)::text FROM %s d %s ORDER BY %s LIMIT %d",
-                        table, after ? resume : "", order->str, fold->target->pipeline->batch_rows);
+    g_autofree char *sql = g_strdup_printf(
+        "SELECT ctid, delta_id, (1e6 * greatest(0, least(1e9, date_part('epoch', now()) "
+        "- date_part('epoch', delta_at))))::bigint, to_json(d.*)::text "
+        "FROM %s d %s ORDER BY %s LIMIT %d",
+        table, after ? resume : "", order->str, fold->target->pipeline->batch_rows);
     g_autoptr(Params) params = params_new();
-    params_add_text(params, WIRE_INT8.oid, db_digits(spec_constraint_patience_us(plan->spec)).text);
     if (after)
         params_add_text(params, 0, after);
     db_begin(fold->db);
@@ -82,59 +68,67 @@ static PGresult *read_deltas(const Fold *fold, const char *after, GError **error
     return db_commit(fold->db, error) ? db_take_result(fold->db, ticket) : NULL;
 }
 
-static void add_messages(GArray *messages, const PGresult *deltas, bool are_old)
+static bool read_page(RowLedger *ledger, Page *page, GError **error)
 {
+    const Fold *fold = (Fold *)ledger;
+    int before = PQntuples(ledger->rows);
+    const char *after = before ? PQgetvalue(ledger->rows, before - 1, DELTA_JSON) : NULL;
+    const PGresult *deltas = row_ledger_turn_page(ledger, read_deltas(fold, after, error));
     for (int row = 0; row < PQntuples(deltas); row++) {
         Message message = {
-            .offset = row,
             .value = PQgetvalue(deltas, row, DELTA_JSON),
             .value_length = (size_t)PQgetlength(deltas, row, DELTA_JSON),
         };
-        if (db_binary_integer(deltas, row, DELTA_IS_OLD) == are_old)
-            g_array_append_val(messages, message);
+        if (!delta_check_columns(fold->target, message.value, message.value_length, error))
+            return false;
+        row_ledger_add(ledger, page, row, &message, db_binary_integer(deltas, row, DELTA_AGE_US));
     }
+    page->is_last = PQntuples(deltas) < fold->target->pipeline->batch_rows;
+    return deltas != NULL;
 }
 
-/* The old ones, which have had their time to meet a constraint, must come first in the batch. */
-static Batch *write_deltas(Fold *fold, const PGresult *deltas)
+Fold *fold_new(Db *db, const Target *target)
 {
-    g_autoptr(GArray) messages = g_array_new(false, false, sizeof(Message));
-    add_messages(messages, deltas, true);
-    size_t old_count = messages->len;
-    add_messages(messages, deltas, false);
+    Fold *fold = g_new(Fold, 1);
+    *fold = (Fold){
+        .deltas = row_ledger_new(send_deletion, read_page),
+        .db = db,
+        .target = target,
+        .store = store_new(db, target, &fold->deltas.ledger),
+    };
+    return fold;
+}
 
-    Batch *batch = batch_from_messages(fold->target->fold_plan, (const Message *)messages->data,
-                                       messages->len, old_count, (NameListener){0});
-    fold->deltas.rows = deltas;
-    fold->deltas.messages = messages;
-    batch_write(batch, fold->store, NULL);
-    return batch;
+void fold_free(Fold *fold)
+{
+    store_free(fold->store);
+    g_free(fold->holdup);
+    g_free(fold);
 }
 
 bool fold_run(Fold *fold, Tally *tally, GError **error)
 {
     const PipelineSettings *pipeline = fold->target->pipeline;
-    g_autofree char *after = NULL;
-    for (;;) {
-        g_autoptr(PGresult) deltas = read_deltas(fold, after, error);
-        int count = PQntuples(deltas);
-        if (count == 0)
-            return deltas != NULL;
+    g_auto(PagesOutcome) outcome = {0};
+    row_ledger_write(&fold->deltas, fold->target->fold_plan, fold->store, &outcome);
 
-        g_autoptr(Batch) batch = write_deltas(fold, deltas);
-        batch->tally.applied = 0; /* the events were counted when they became deltas */
-        tally_add(tally, &batch->tally);
-        if (batch->last_letter.reason)
-            log_limited(LOG_WARNING, pipeline->name, "a delta became a dead letter: %s",
-                        batch->last_letter.reason);
-        if (batch->result == BATCH_FAILED) {
-            store_set_error(batch, error);
-            return false;
-        }
-        /* If it is fenced, another instance is folding the same deltas. */
-        if (batch->result == BATCH_FENCED || count < pipeline->batch_rows)
-            return true;
-        g_free(after);
-        after = g_strdup(PQgetvalue(deltas, count - 1, DELTA_JSON));
-    }
+    outcome.tally.applied = 0; /* the events were counted when they became deltas */
+    tally_add(tally, &outcome.tally);
+    if (outcome.last_letter.reason)
+        log_limited(LOG_WARNING, pipeline->name, "a delta became a dead letter: %s",
+                    outcome.last_letter.reason);
+    g_clear_pointer(&fold->holdup, g_free);
+    if (outcome.holdup.text &&
+        -outcome.holdup.since_us >= FOLDS_BEFORE_HOLDUP * pipeline->delta.fold_every_us)
+        fold->holdup = g_strconcat("the fold of ", outcome.holdup.text, NULL);
+
+    /* If it is fenced, another instance is folding the same deltas. */
+    if (outcome.result == BATCH_FAILED)
+        store_set_error(outcome.result, &outcome.failure, error);
+    return outcome.result != BATCH_FAILED;
+}
+
+const char *fold_holdup(const Fold *fold)
+{
+    return fold->holdup;
 }

@@ -14,3 +14,6 @@ void fold_free(Fold *fold);
 /* Folds all deltas, a batch at a time, and adds to `tally`. Those of held rows stay for the next
  * time. */
 bool fold_run(Fold *fold, Tally *tally, GError **error);
+
+/* Names a key whose deltas the last run has left although they are old, and the cause; or NULL. */
+const char *fold_holdup(const Fold *fold);

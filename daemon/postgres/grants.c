@@ -141,7 +141,7 @@ static bool check_grant(Db *db, const Target *target, const Grant *grant, GPtrAr
         "SELECT bool_and(r IS NULL), current_user, string_agg(p, ', ') FILTER (WHERE NOT CASE p "
         "  WHEN 'USAGE' THEN has_sequence_privilege(r, p) "
         "  WHEN 'DELETE' THEN has_table_privilege(r, p) ELSE has_any_column_privilege(r, p) END) "
-        "FROM to_regclass($1) r, string_to_table($2, ', ') p",
+        "FROM to_regclass($1) r, unnest(string_to_array($2, ', ')) p",
         object, grant->privileges, NULL);
     if (!found)
         return false;

@@ -6,13 +6,23 @@ char *rows_cast(const char *expression, const Type *type)
     return g_strdup_printf("(%s\n)::%s", expression, type->sql);
 }
 
+/* money's own input would read a number's point as lc_monetary says. */
+char *rows_parameter(int number, const Type *type)
+{
+    if (type->kind != TYPE_MONEY)
+        return g_strdup_printf("u.c%d::%s", number, type->sql);
+    return g_strdup_printf("CASE WHEN u.c%1$d ~ '^-?[0-9]+([.][0-9]+)?([eE][-+]?[0-9]+)?$' "
+                           "THEN u.c%1$d::numeric::money ELSE u.c%1$d::money END",
+                           number);
+}
+
 char *rows_add_key(const Selection *selection, size_t column, Params *params)
 {
     const Type *type = selection->plan->columns[column].type;
     int number = params_add_values(params, type, selection->rows->len);
     for (guint i = 0; i < selection->rows->len; i++)
         params_put_value(params, type, &((const Row *)selection->rows->pdata[i])->values[column]);
-    return g_strdup_printf("u.c%d::%s", number, type->sql);
+    return rows_parameter(number, type);
 }
 
 char *rows_add_key_match(const Selection *selection, Params *params)

@@ -19,7 +19,7 @@ typedef struct {
 char *rows_advisory_lock_sql(const Target *target, const Transaction *transaction, Params *params);
 
 char *rows_read_sql(const Target *target, const Transaction *transaction, Params *params);
-bool rows_take_read(Transaction *transaction, const PGresult *result);
+StoreResult rows_take_read(Transaction *transaction, const PGresult *result);
 
 /* NULL if the plan needs no defaults. */
 char *rows_defaults_sql(const Plan *plan);
@@ -41,6 +41,9 @@ void rows_add_refresh_keys(const Transaction *transaction, Params *params);
 
 /* An expression as a value of the type. The cast has no length, so it cannot cut. */
 char *rows_cast(const char *expression, const Type *type);
+
+/* The value of that type in the column u.c<number>. */
+char *rows_parameter(int number, const Type *type);
 
 /* Adds each row's value of a key column, and returns the expression that gives it. */
 char *rows_add_key(const Selection *selection, size_t column, Params *params);

@@ -63,6 +63,7 @@ static bool take_text(const Type *type, const char *text, size_t length, Value *
         value_set_bytes(value, text, length);
         return true;
     }
+    /* The server made this JSON of plain strings, and sends only valid UTF-8. */
     g_autoptr(yyjson_doc) array =
         type->kind == TYPE_ARRAY ? json_parse_trusted(text, length) : NULL;
     yyjson_val number = json_borrow_string(text, length);
@@ -111,6 +112,37 @@ static void take_version(const PGresult *result, int row, int field, Value *vers
         value_set_exact(version, db_binary_integer(result, row, field), 0);
 }
 
+static bool is_document(const PlanColumn *column)
+{
+    return column->rule == RULE_PATCH || column->rule == RULE_UNION;
+}
+
+/* Of the row `r`: what take_row() reads, and last the size of its documents. Once those before it
+ * are over the limit, its documents stay in the server. */
+static char *list_within_limit(const Transaction *transaction)
+{
+    const Plan *plan = transaction->plan;
+    g_autoptr(GString) size = g_string_new("(0::bigint");
+    for (size_t i = plan->key_count; i < plan->column_count; i++)
+        if (is_document(&plan->columns[i]))
+            g_string_append_printf(size, " + coalesce(octet_length(r.v%zu), 0)", i);
+    g_string_append_c(size, ')');
+
+    GString *list = g_string_new("r.ctid, r.xmin, r.version");
+    for (size_t i = plan->key_count; i < plan->column_count; i++) {
+        if (is_document(&plan->columns[i]))
+            g_string_append_printf(
+                list,
+                ", CASE WHEN sum(%s) OVER (ROWS UNBOUNDED PRECEDING) - %s <= %zu "
+                "THEN r.v%zu END",
+                size->str, size->str, transaction->most_document_bytes, i);
+        else if (rule_reads(plan->columns[i].rule))
+            g_string_append_printf(list, ", r.v%zu", i);
+    }
+    g_string_append_printf(list, ", %s", size->str);
+    return g_string_free(list, false);
+}
+
 char *rows_read_sql(const Target *target, const Transaction *transaction, Params *params)
 {
     const Plan *plan = transaction->plan;
@@ -118,21 +150,27 @@ char *rows_read_sql(const Target *target, const Transaction *transaction, Params
     g_autofree char *match = rows_add_key_match(&(Selection){target, plan, rows}, params);
     g_autofree char *relation = params_relation(params);
     g_autofree char *version = plan->version ? sql_identifier(plan->version->name) : NULL;
+    g_autofree char *list = plan->reads_documents ? list_within_limit(transaction) : NULL;
 
     GString *sql = g_string_new(NULL);
     bool locks = transaction->lock != LOCK_NONE;
-    g_string_printf(sql,
-                    "SELECT u.c1, r.* FROM %s %s JOIN LATERAL (SELECT t.ctid, t.xmin, %s%s::bigint",
-                    relation, locks ? "LEFT" : "", version ? "t." : "", version ? version : "NULL");
+    g_string_printf(
+        sql,
+        "SELECT u.c1, %s FROM %s %s JOIN LATERAL (SELECT t.ctid, t.xmin, %s%s::bigint AS version",
+        list ? list : "r.*", relation, locks ? "LEFT" : "", version ? "t." : "",
+        version ? version : "NULL");
     for (size_t i = plan->key_count; i < plan->column_count; i++) {
         g_autofree char *name = sql_identifier(plan->columns[i].column->name);
         g_autofree char *expression = g_strconcat("t.", name, NULL);
-        if (rule_reads(plan->columns[i].rule))
+        if (rule_reads(plan->columns[i].rule)) {
             append_readable(sql, &plan->columns[i], expression);
+            g_string_append_printf(sql, " AS v%zu", i);
+        }
     }
-    /* The weaker lock lets others insert rows that refer to ours. */
-    g_string_append_printf(sql, " FROM %s t WHERE %s%s%s) r ON true", plan->table->name, match,
-                           locks ? " FOR NO KEY UPDATE" : "",
+    /* OFFSET has each document printed once. The weaker lock lets others insert rows that refer to
+     * ours. */
+    g_string_append_printf(sql, " FROM %s t WHERE %s%s%s%s) r ON true", plan->table->name, match,
+                           list ? " OFFSET 0" : "", locks ? " FOR NO KEY UPDATE" : "",
                            transaction->lock == LOCK_SKIP ? " SKIP LOCKED" : "");
     /* A row that was skipped, or replaced while we waited, looks missing. A plain look finds it. */
     if (locks)
@@ -142,23 +180,47 @@ char *rows_read_sql(const Target *target, const Transaction *transaction, Params
     return g_string_free(sql, false);
 }
 
-bool rows_take_read(Transaction *transaction, const PGresult *result)
+/* Returns whether all the documents have come. */
+static bool measure_documents(Transaction *transaction, const PGresult *result)
+{
+    bool is_whole = true;
+    for (int i = 0; transaction->plan->reads_documents && i < PQntuples(result); i++) {
+        is_whole = transaction->document_bytes <= transaction->most_document_bytes;
+        transaction->document_bytes += (size_t)db_binary_integer(result, i, PQnfields(result) - 1);
+    }
+    return is_whole;
+}
+
+static bool take_row(Transaction *transaction, const PGresult *result, int index)
 {
     const Plan *plan = transaction->plan;
-    for (int i = 0; i < PQntuples(result); i++) {
-        Row *row = &transaction->rows[db_binary_integer(result, i, READ_NUMBER)];
-        row->state = PQgetisnull(result, i, READ_ADDRESS) ? ROW_HELD : ROW_FOUND;
-        row->stamp.address = (uint64_t)db_binary_integer(result, i, READ_ADDRESS);
-        row->stamp.transaction = (uint32_t)db_binary_integer(result, i, READ_TRANSACTION);
-        take_version(result, i, READ_VERSION, &row->version_read);
-        int field = READ_FIRST_VALUE;
-        for (size_t j = plan->key_count; j < plan->column_count; j++)
-            if (rule_reads(plan->columns[j].rule) &&
-                !take_value(&plan->columns[j], result, i, field++, &row->values[j],
-                            &transaction->refusal))
-                return false;
-    }
+    Row *row = &transaction->rows[db_binary_integer(result, index, READ_NUMBER)];
+    if (row->state != ROW_MISSING)
+        return REFUSE(&transaction->refusal, SQLSTATE_SEVERAL_ROWS,
+                      "several rows have this key, in %s and the tables that inherit from it, "
+                      "which no unique index spans; remove all but one",
+                      plan->table->name);
+    row->state = PQgetisnull(result, index, READ_ADDRESS) ? ROW_HELD : ROW_FOUND;
+    row->stamp.address = (uint64_t)db_binary_integer(result, index, READ_ADDRESS);
+    row->stamp.transaction = (uint32_t)db_binary_integer(result, index, READ_TRANSACTION);
+    take_version(result, index, READ_VERSION, &row->version_read);
+    int field = READ_FIRST_VALUE;
+    for (size_t i = plan->key_count; i < plan->column_count; i++)
+        if (rule_reads(plan->columns[i].rule) &&
+            !take_value(&plan->columns[i], result, index, field++, &row->values[i],
+                        &transaction->refusal))
+            return false;
     return true;
+}
+
+StoreResult rows_take_read(Transaction *transaction, const PGresult *result)
+{
+    if (!measure_documents(transaction, result))
+        return STORE_OVERSIZED;
+    for (int i = 0; i < PQntuples(result); i++)
+        if (!take_row(transaction, result, i))
+            return STORE_REFUSED;
+    return STORE_OK;
 }
 
 /* `first` only needs to know that there is a default, which may be volatile. */

@@ -42,8 +42,10 @@ static char *match_unchanged(const Selection *selection, const char *verb, const
 {
     g_autofree char *match = add_unchanged_match(selection, params);
     g_autofree char *relation = params_relation(params);
-    return g_strdup_printf("%s %s t %s %s WHERE %s", verb, selection->plan->table->name, joiner,
-                           relation, match);
+    /* In an heir that has come since the table was loaded, the same ctid is another row. */
+    const char *scope = selection->target->catalog->has_children ? "" : "ONLY ";
+    return g_strdup_printf("%s %s%s t %s %s WHERE %s", verb, scope, selection->plan->table->name,
+                           joiner, relation, match);
 }
 
 char *rows_delete_sql(const Selection *selection, Params *params)
@@ -107,7 +109,7 @@ static char *add_column(const Selection *selection, size_t index, const char *ot
         prefetch_after(selection, i, index);
         params_put_value(params, type, row_at(selection, i)->writes[index]);
     }
-    g_autofree char *cast = g_strdup_printf("u.c%d::%s", values, type->sql);
+    g_autofree char *cast = rows_parameter(values, type);
     g_autofree char *value = column->rule == RULE_UNION && type->element->kind > TYPE_TEXT
                                  ? without_respellings(cast, otherwise)
                                  : g_steal_pointer(&cast);

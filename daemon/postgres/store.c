@@ -30,7 +30,7 @@ typedef struct {
 
 static StoreResult fail(Transaction *transaction, const GError *error)
 {
-    refusal_set(&transaction->refusal, SQLSTATE_NO_CONNECTION, "%s", error->message);
+    store_note_error(error, &transaction->refusal);
     return STORE_FAILED;
 }
 
@@ -96,8 +96,8 @@ static StoreResult read_rows(Store *store, Transaction *transaction)
 
     if (defaults_sql && !rows_take_defaults(transaction, db_result(self->db, defaults)))
         return STORE_FAILED;
-    if (reads && !rows_take_read(transaction, db_result(self->db, rows)))
-        return STORE_REFUSED;
+    if (reads && (result = rows_take_read(transaction, db_result(self->db, rows))) != STORE_OK)
+        return result;
     for (int i = 0; takes_locks && i < PQntuples(db_result(self->db, locks)); i++)
         transaction->rows[db_binary_integer(db_result(self->db, locks), i, 0)].state = ROW_HELD;
     if (has_history)
@@ -115,14 +115,16 @@ static StoreResult record_and_sync(PgStore *self, Transaction *transaction)
 
     /* What goes wrong with our own tables is no row's conflict or refusal. */
     db_limit_lock_wait(db, 0);
-    Ticket fingerprint = catalog_send_fingerprint(db, pipeline->table);
+    const Fingerprint *fingerprint = self->target->catalog->fingerprint;
+    Ticket now = fingerprint_send(fingerprint, db);
     self->ledger->send(self->ledger, db, transaction);
-    StoreResult result = verdict_of_sync(db, self->target, &transaction->refusal);
-    if (result != STORE_OK)
-        return db_has_result(db, fingerprint) ? STORE_FAILED : result;
+    g_autoptr(GError) error = NULL;
+    if (!db_sync(db, &error))
+        return db_has_result(db, now)
+                   ? fail(transaction, error)
+                   : verdict_of_failure(db, self->target, error, &transaction->refusal);
 
-    const PGresult *now = db_result(db, fingerprint);
-    if (!PQntuples(now) || !g_str_equal(db_text(now, 0, 0), self->target->catalog->fingerprint)) {
+    if (!fingerprint_matches(fingerprint, db_result(db, now))) {
         refusal_set(&transaction->refusal, SQLSTATE_STALE_TARGET,
                     "the definition of %s has changed, or the server has restarted",
                     pipeline->table);
@@ -191,10 +193,17 @@ void store_free(Store *store)
     g_free(store);
 }
 
-void store_set_error(const Batch *batch, GError **error)
+void store_note_error(const GError *error, Refusal *failure)
+{
+    refusal_set(failure,
+                error->code == FAULT_STALE ? SQLSTATE_STALE_TARGET : SQLSTATE_NO_CONNECTION, "%s",
+                error->message);
+}
+
+void store_set_error(BatchResult result, const Refusal *failure, GError **error)
 {
     Fault fault =
-        g_str_equal(batch->failure.sqlstate, SQLSTATE_STALE_TARGET) ? FAULT_STALE : FAULT_OUTAGE;
-    g_set_error_literal(error, FAULT, batch->result == BATCH_FENCED ? FAULT_FENCED : (int)fault,
-                        batch->failure.reason);
+        g_str_equal(failure->sqlstate, SQLSTATE_STALE_TARGET) ? FAULT_STALE : FAULT_OUTAGE;
+    g_set_error_literal(error, FAULT, result == BATCH_FENCED ? FAULT_FENCED : (int)fault,
+                        failure->reason);
 }

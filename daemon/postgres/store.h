@@ -22,5 +22,6 @@ void store_free(Store *store);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Store, store_free)
 
-/* Says why a batch failed. */
-void store_set_error(const Batch *batch, GError **error);
+/* Between the daemon's errors and the failures that the engine carries. */
+void store_note_error(const GError *error, Refusal *failure);
+void store_set_error(BatchResult result, const Refusal *failure, GError **error);

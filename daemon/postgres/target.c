@@ -87,12 +87,11 @@ static bool make_plans(Db *db, Target *target, GPtrArray *problems, GError **err
     target->plan = plan_new(&pipeline->spec, table, PLAN_FOR_EVENTS, problems);
     if (!target->plan)
         return true;
-    if (pipeline->spec.strategy == STRATEGY_DELTA) {
-        g_autoptr(GPtrArray) told_already = problems_new();
-        target->fold_plan = plan_new(&pipeline->spec, table, PLAN_FOR_DELTAS, told_already);
-        if (!delta_resolve_names(db, target, problems, error))
-            return false;
-    }
+    const char *unlogged = fingerprint_unlogged(target->catalog->fingerprint);
+    if (unlogged)
+        problems_add(problems, "table", UNLOGGED_PROBLEM, unlogged, unlogged);
+    if (pipeline->spec.strategy == STRATEGY_DELTA && !delta_load(db, target, problems, error))
+        return false;
     return check_users_sql(db, target, problems, error);
 }
 
@@ -137,10 +136,7 @@ void target_free(Target *target)
     if (!target)
         return;
     plan_free(target->plan);
-    plan_free(target->fold_plan);
+    delta_unload(target);
     catalog_free(target->catalog);
-    g_free(target->delta_table);
-    g_free(target->delta_view);
-    g_clear_pointer(&target->view_columns, g_ptr_array_unref);
     g_free(target);
 }

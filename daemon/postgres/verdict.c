@@ -10,13 +10,13 @@ static const struct {
     const char *prefix;
     StoreResult result;
 } verdicts[] = {
-    {"55P03", STORE_BLOCKED}, /* lock timeout */
     {"40001", STORE_BLOCKED}, /* the row moved to another partition */
     {"40P01", STORE_BLOCKED}, /* deadlock */
-    {"57014", STORE_BLOCKED}, /* statement timeout: fewer rows may fit */
+    {"57014", STORE_SLOW},    /* statement timeout: fewer rows may fit */
     {"23001", STORE_UNMET},   /* ON DELETE RESTRICT */
     {"23503", STORE_UNMET},   /* foreign key */
     {"23505", STORE_UNMET},   /* unique index */
+    {"23P01", STORE_VETOED},  /* exclusion constraint */
     {"2200H", STORE_FAILED},  /* a sequence has run out */
     {"20", STORE_REFUSED},    /* a trigger's CASE has no branch for the value */
     {"21", STORE_REFUSED},    /* a trigger's subquery found several rows */
@@ -51,12 +51,23 @@ bool verdict_is_bad_sql(const Db *db)
            !verdict_is_denial(db);
 }
 
+/* Whether the error arose inside a function, such as a trigger, and not in our own statement. */
+static bool is_from_a_function(const Db *db)
+{
+    return *field(db, PG_DIAG_CONTEXT);
+}
+
 /* Someone else inserted the row, or the dedupe id, that we found missing. */
 static bool lost_a_race(const Db *db, const Target *target)
 {
-    const char *index = field(db, PG_DIAG_CONSTRAINT_NAME);
-    if (g_str_equal(index, SEEN_IDS_INDEX))
+    const char *schema = field(db, PG_DIAG_SCHEMA_NAME);
+    const char *name = field(db, PG_DIAG_CONSTRAINT_NAME);
+    if (is_from_a_function(db))
+        return false;
+    if (g_str_equal(name, SEEN_IDS_INDEX) &&
+        g_str_equal(schema, target->pipeline->settings->database.schema))
         return true;
+    g_autofree char *index = g_strconcat(schema, ".", name, NULL);
     GStrv columns = g_hash_table_lookup(target->catalog->index_key, index);
     const Plan *plan = target->plan;
     if (!columns || g_strv_length(columns) != plan->key_count || plan->strategy == STRATEGY_REFRESH)
@@ -91,7 +102,7 @@ static bool is_from_a_name(const Db *db, const Plan *plan)
     for (size_t i = 0; i < plan->column_count; i++)
         takes_names |= g_str_has_prefix(plan->columns[i].type->sql, "reg");
     return takes_names && g_strv_contains(sqlstates, field(db, PG_DIAG_SQLSTATE)) &&
-           !*field(db, PG_DIAG_STATEMENT_POSITION) && !*field(db, PG_DIAG_CONTEXT);
+           !*field(db, PG_DIAG_STATEMENT_POSITION) && !is_from_a_function(db);
 }
 
 /* A server that has run out of transaction ids or of file blocks also reports a limit. */
@@ -102,15 +113,28 @@ static bool is_the_servers_limit(const Db *db)
            g_strv_contains(files, field(db, PG_DIAG_SOURCE_FILE));
 }
 
-StoreResult verdict_of_failure(const Db *db, const Target *target, const GError *error,
-                               Refusal *refusal)
+/* No event could give a new row what it lacks: a partition, or a value for a NOT NULL column that
+ * the pipeline does not write. */
+static bool is_the_tables_lack(const Db *db, const Target *target)
 {
-    const char *sqlstate = db_failure(db) ? field(db, PG_DIAG_SQLSTATE) : SQLSTATE_NO_CONNECTION;
-    refusal_set(refusal, strlen(sqlstate) == 5 ? sqlstate : "XX000", "%s", error->message);
+    const char *sqlstate = field(db, PG_DIAG_SQLSTATE);
+    if (g_str_equal(sqlstate, SQLSTATE_CHECK_VIOLATION))
+        return g_str_equal(field(db, PG_DIAG_SOURCE_FUNCTION), "ExecFindPartition");
+    const Plan *plan = target->fold_plan ? target->fold_plan : target->plan;
+    const Column *column = table_find_column(plan->table, field(db, PG_DIAG_COLUMN_NAME));
+    return g_str_equal(sqlstate, "23502") && !is_from_a_function(db) && column && !plan->is_blind &&
+           !plan_fills(plan, column);
+}
+
+static StoreResult classify(const Db *db, const Target *target)
+{
+    const char *sqlstate = field(db, PG_DIAG_SQLSTATE);
     if (!db_failure(db) || is_the_servers_limit(db))
         return STORE_FAILED;
     if (g_str_equal(sqlstate, "23505") && lost_a_race(db, target))
         return STORE_BLOCKED;
+    if (is_the_tables_lack(db, target))
+        return STORE_UNREADY;
     for (size_t i = 0; i < G_N_ELEMENTS(verdicts); i++)
         if (g_str_has_prefix(sqlstate, verdicts[i].prefix))
             return verdicts[i].result;
@@ -119,6 +143,56 @@ StoreResult verdict_of_failure(const Db *db, const Target *target, const GError 
     bool is_raised = g_str_equal(field(db, PG_DIAG_SOURCE_FUNCTION), "exec_stmt_raise");
     return is_raised || is_from_a_value(db) || is_from_a_name(db, target->plan) ? STORE_REFUSED
                                                                                 : STORE_FAILED;
+}
+
+/* Gives a table whose lock, held or awaited, stops every write: one that we write, a partition of
+ * it, one that a foreign key joins to it, or one that the failed statement names. */
+static const char locked_table_sql[] =
+    "WITH RECURSIVE locks AS (SELECT relation, relation AS member, pid, "
+    "    mode IN ('ExclusiveLock', 'AccessExclusiveLock') AS stops_checks FROM pg_locks "
+    "  WHERE locktype = 'relation' AND mode IN ('ShareLock', 'ShareRowExclusiveLock', "
+    "    'ExclusiveLock', 'AccessExclusiveLock') "
+    "  AND database = (SELECT oid FROM pg_database WHERE datname = current_database()) "
+    "  UNION SELECT relation, inhparent, pid, stops_checks "
+    "  FROM locks JOIN pg_inherits ON inhrelid = member) "
+    "SELECT relation::regclass, coalesce('process ' || pid, 'a prepared transaction') "
+    "FROM locks JOIN pg_class c ON c.oid = member "
+    "WHERE member IN (to_regclass($1), to_regclass($2)) "
+    "OR stops_checks AND EXISTS (SELECT FROM pg_constraint WHERE contype = 'f' "
+    "  AND ARRAY[conrelid, confrelid] @> ARRAY[member, to_regclass($1)::oid]) "
+    "OR lower(relname) = ANY (regexp_split_to_array(lower($3), '[^[:alnum:]_$]+')) "
+    "ORDER BY relation, pid LIMIT 1";
+
+static StoreResult explain_lock_timeout(Db *db, const Target *target, Refusal *refusal)
+{
+    const char *table = target->catalog->table->name;
+    g_autofree char *statements =
+        g_strjoin(" ", field(db, PG_DIAG_CONTEXT), field(db, PG_DIAG_INTERNAL_QUERY),
+                  target->pipeline->refresh, NULL);
+    db_begin(db);
+    g_autoptr(GError) error = NULL;
+    g_autoptr(PGresult) found =
+        db_query(db, &error, locked_table_sql, table,
+                 target->delta_table ? target->delta_table : table, statements, NULL);
+    if (!found) {
+        refusal_set(refusal, SQLSTATE_NO_CONNECTION, "%s", error->message);
+        return STORE_FAILED;
+    }
+    if (PQntuples(found) == 0)
+        return STORE_BLOCKED;
+    refusal_set(refusal, SQLSTATE_LOCK_NOT_AVAILABLE, "PostgreSQL: table %s is locked by %s",
+                db_text(found, 0, 0), db_text(found, 0, 1));
+    return STORE_STALLED;
+}
+
+StoreResult verdict_of_failure(Db *db, const Target *target, const GError *error, Refusal *refusal)
+{
+    const char *sqlstate = db_failure(db) ? field(db, PG_DIAG_SQLSTATE) : SQLSTATE_NO_CONNECTION;
+    refusal_set(refusal, strlen(sqlstate) == 5 ? sqlstate : "XX000", "%s", error->message);
+    if (g_str_equal(sqlstate, SQLSTATE_LOCK_NOT_AVAILABLE))
+        return explain_lock_timeout(db, target, refusal);
+    StoreResult result = classify(db, target);
+    return result == STORE_REFUSED && is_from_a_function(db) ? STORE_VETOED : result;
 }
 
 StoreResult verdict_of_sync(Db *db, const Target *target, Refusal *refusal)

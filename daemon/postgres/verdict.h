@@ -11,9 +11,9 @@ bool verdict_is_denial(const Db *db);
 /* Whether the statement itself is wrong, as SQL that a user wrote may be. */
 bool verdict_is_bad_sql(const Db *db);
 
-/* What it means for a write. Sets `refusal` from it and from `error`. */
-StoreResult verdict_of_failure(const Db *db, const Target *target, const GError *error,
-                               Refusal *refusal);
+/* What it means for a write. Sets `refusal` from it and from `error`. To tell a locked table from a
+ * held row it asks the server, in a transaction that replaces the failed one. */
+StoreResult verdict_of_failure(Db *db, const Target *target, const GError *error, Refusal *refusal);
 
 /* db_sync(), and STORE_OK or the verdict on its failure. */
 StoreResult verdict_of_sync(Db *db, const Target *target, Refusal *refusal);

@@ -94,12 +94,6 @@ static const Part *worst_part(const Board *board)
     return worst;
 }
 
-/* Either time may be -1, for none. */
-static int64_t earlier(int64_t left_ms, int64_t right_ms)
-{
-    return left_ms < 0 || right_ms < 0 ? MAX(left_ms, right_ms) : MIN(left_ms, right_ms);
-}
-
 static void log_change(Board *board, State before, const char *cause_before)
 {
     const char *name = board->totals.name;
@@ -125,7 +119,7 @@ void board_set_state(Board *board, size_t part, State state, const char *cause)
         if (before < STATE_WAITING)
             board->stalled_since_ms = g_get_real_time() / 1000;
         board->stalled_since_ms =
-            earlier(board->stalled_since_ms, changed->queue.oldest_timestamp_ms);
+            message_earlier_ms(board->stalled_since_ms, changed->queue.oldest_timestamp_ms);
         log_change(board, before, cause_before);
     }
     pthread_mutex_unlock(&board->mutex);
@@ -236,7 +230,7 @@ Report board_read(Board *board)
         report.queue.keys += queue->keys;
         report.queue.troubled_keys += queue->troubled_keys;
         report.queue.bytes += queue->bytes;
-        oldest_ms = earlier(oldest_ms, queue->oldest_timestamp_ms);
+        oldest_ms = message_earlier_ms(oldest_ms, queue->oldest_timestamp_ms);
     }
     for (guint i = 0; i < board->spans->len; i++) {
         const Span *span = &g_array_index(board->spans, Span, i);
@@ -246,7 +240,7 @@ Report board_read(Board *board)
     }
     /* In an outage nothing is queued, but what waits in Kafka goes on ageing. */
     if (report.state >= STATE_WAITING && report.lag)
-        oldest_ms = earlier(oldest_ms, board->stalled_since_ms);
+        oldest_ms = message_earlier_ms(oldest_ms, board->stalled_since_ms);
     pthread_mutex_unlock(&board->mutex);
 
     int64_t now_ms = g_get_real_time() / 1000;

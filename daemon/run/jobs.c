@@ -71,6 +71,8 @@ static bool run_turn(Jobs *jobs, int64_t *sleep_us, GError **error)
     Tally tally = {.transactions = is_ours && settings_has_timer(settings)};
     bool is_done = !is_ours || !jobs->fold || fold_run(jobs->fold, &tally, error);
     board_count(pipeline->board, &tally);
+    if (jobs->fold && is_ours)
+        board_set_holdup(pipeline->board, jobs->part, HOLDUP_KEYS, fold_holdup(jobs->fold));
     if (is_done && is_ours && !settings->topic)
         pipeline->left_to_drain = 0;
     return is_done;

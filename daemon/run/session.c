@@ -13,6 +13,7 @@
 /* How long a flush waits for a commit: if keys are on their way, and if all are held up. */
 #define FLUSH_PATIENCE_US (10 * G_TIME_SPAN_SECOND)
 #define HELD_KEY_PATIENCE_US (2 * G_TIME_SPAN_SECOND)
+#define LOOK_EVERY_US (500 * G_TIME_SPAN_MILLISECOND)
 
 /* Parts of a worker's memory. The rest is for the allocator's slack. */
 #define ENGINE_SHARE(bytes) ((bytes) / 8 * 5)
@@ -30,6 +31,7 @@ struct Session {
     int64_t now_us;
     int64_t opened_us;
     int64_t last_commit_us;
+    int64_t next_look_us; /* for a key that is held up */
     bool is_reading;
     bool is_proven;
 };
@@ -235,14 +237,14 @@ static void settle(Session *session, Batch *batch, int64_t duration_us, GError *
                     batch->tally.dead_letters, batch->last_letter_at.partition,
                     batch->last_letter_at.offset, batch->last_letter.reason,
                     batch->last_letter.sqlstate);
-    if (batch->result == BATCH_OK && batch->items->len) {
+    if (batch->result == BATCH_OK && batch_writes_events(batch)) {
         board_count_write(pipeline->board, duration_us);
         session->is_proven = true;
     }
     if (batch->tally.transactions)
         session->last_commit_us = session->now_us;
     if (batch->result != BATCH_OK && error && !*error)
-        store_set_error(batch, error);
+        store_set_error(batch->result, &batch->failure, error);
     engine_settle(session->engine, batch, session->now_us);
 }
 
@@ -255,6 +257,11 @@ static void post_progress(Session *session)
     board_set_queue(owner->pipeline->board, owner->part, state.queue);
     if (tally.transactions)
         post_positions(session);
+    if (session->now_us >= session->next_look_us) {
+        g_autofree char *holdup = engine_describe_holdup(session->engine, session->now_us);
+        board_set_holdup(owner->pipeline->board, owner->part, HOLDUP_KEYS, holdup);
+        session->next_look_us = session->now_us + LOOK_EVERY_US;
+    }
     session->is_proven |= state.is_finished && session->now_us - session->opened_us >= PROBATION_US;
 }
 
@@ -287,6 +294,11 @@ bool session_step(Session *session, int64_t *next_us, GError **error)
 bool session_is_proven(const Session *session)
 {
     return session->is_proven && !engine_halt(session->engine)->kind;
+}
+
+const char *session_stall(const Session *session)
+{
+    return engine_stall(session->engine, session->now_us);
 }
 
 void session_flush(Session *session, int64_t longest_us)
@@ -337,6 +349,7 @@ void session_close(Session *session)
     Board *board = session->owner->pipeline->board;
     board_count(board, &tally);
     board_set_queue(board, session->owner->part, (QueueSize){.oldest_timestamp_ms = -1});
+    board_set_holdup(board, session->owner->part, HOLDUP_KEYS, NULL);
 
     writers_free(session->writers);
     fetcher_free(session->fetcher);

@@ -29,6 +29,9 @@ bool session_step(Session *session, int64_t *next_us, GError **error);
  * show that an outage is over: the privilege to insert may still be missing. */
 bool session_is_proven(const Session *session);
 
+/* Why it can write nothing for now, although it need not start afresh; or NULL. */
+const char *session_stall(const Session *session);
+
 /* Stops reading and writes what is queued, for as long as that gets anywhere. */
 void session_flush(Session *session, int64_t longest_us);
 

@@ -111,7 +111,10 @@ static bool advance(Worker *worker, int64_t *next_us, GError **error)
         return false;
     if (!worker->session || session_is_proven(worker->session))
         worker->failures = 0;
-    if (worker->failures == 0)
+    const char *stall = worker->session ? session_stall(worker->session) : NULL;
+    if (stall)
+        board_set_state(owner->pipeline->board, owner->part, STATE_WAITING, stall);
+    else if (worker->failures == 0)
         board_set_state(owner->pipeline->board, owner->part, STATE_RUNNING, NULL);
     if (worker->session && g_get_monotonic_time() >= worker->mirror_us)
         mirror(worker);

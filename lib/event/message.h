@@ -18,6 +18,12 @@ typedef struct {
 /* By partition, and then by offset. */
 int message_compare(const Message *left, const Message *right);
 
+/* The earlier of two timestamps, of which either may be unknown. */
+static inline int64_t message_earlier_ms(int64_t left_ms, int64_t right_ms)
+{
+    return left_ms < 0 || right_ms < 0 ? MAX(left_ms, right_ms) : MIN(left_ms, right_ms);
+}
+
 Message message_copy(const Message *message);
 
 /* Frees the bytes of a copy. */

@@ -1,7 +1,7 @@
 #include "lib/merge/step.h"
 #include "lib/plan/binding.h"
 
-static bool is_filled(const Plan *plan, const Column *column)
+bool plan_fills(const Plan *plan, const Column *column)
 {
     for (guint i = 0; i < plan->fillers->len; i++)
         if (g_array_index(plan->fillers, Filler, i).column == column)
@@ -16,7 +16,7 @@ static void check_new_rows(const Plan *plan, GPtrArray *problems)
         return;
     for (guint i = 0; i < plan->table->columns->len; i++) {
         const Column *column = plan->table->columns->pdata[i];
-        if (!column->not_null || is_filled(plan, column))
+        if (!column->not_null || plan_fills(plan, column))
             continue;
         Problem *warning =
             problems_add(problems, "merge",

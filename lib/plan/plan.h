@@ -83,6 +83,9 @@ void plan_free(Plan *plan);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Plan, plan_free)
 
+/* Whether anything can give a new row a value for the column. */
+bool plan_fills(const Plan *plan, const Column *column);
+
 static inline bool rule_sums(Rule rule)
 {
     return rule == RULE_ADD || rule == RULE_COUNT;

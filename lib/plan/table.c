@@ -18,6 +18,15 @@ static void check_free(gpointer data)
     g_free(check);
 }
 
+static void tie_free(gpointer data)
+{
+    Tie *tie = data;
+    g_strfreev(tie->columns);
+    g_strfreev(tie->conditions);
+    g_strfreev(tie->referenced);
+    g_free(tie);
+}
+
 Table *table_new(const char *name)
 {
     Table *table = g_new0(Table, 1);
@@ -25,6 +34,7 @@ Table *table_new(const char *name)
     table->columns = g_ptr_array_new_with_free_func(column_free);
     table->unique_keys = g_ptr_array_new_with_free_func((GDestroyNotify)g_strfreev);
     table->checks = g_ptr_array_new_with_free_func(check_free);
+    table->ties = g_ptr_array_new_with_free_func(tie_free);
     return table;
 }
 
@@ -36,6 +46,7 @@ void table_free(Table *table)
     g_ptr_array_unref(table->columns);
     g_ptr_array_unref(table->unique_keys);
     g_ptr_array_unref(table->checks);
+    g_ptr_array_unref(table->ties);
     g_free(table);
 }
 
@@ -53,6 +64,11 @@ void table_add_check(Table *table, const char *name, const char *expression, con
     Check *check = g_new(Check, 1);
     *check = (Check){g_strdup(name), g_strdup(expression), g_strdup(column)};
     g_ptr_array_add(table->checks, check);
+}
+
+void table_add_tie(Table *table, Tie tie)
+{
+    g_ptr_array_add(table->ties, g_memdup2(&tie, sizeof tie));
 }
 
 const Column *table_find_column(const Table *table, const char *name)

@@ -134,12 +134,21 @@ bool offset_set_contains(const OffsetSet *set, int64_t offset)
     return page && word_of(page, (size_t)offset / 64 % PAGE_WORDS) >> offset % 64 & 1;
 }
 
+int64_t offset_set_next(const OffsetSet *set, int64_t offset)
+{
+    for (size_t i = seek(set, offset / PAGE_OFFSETS); i < set->pages->len; i++) {
+        const Page *page = page_at(set, i);
+        int64_t start = page->number * PAGE_OFFSETS;
+        size_t bit = find_bit(page, (size_t)MAX(offset - start, 0), true);
+        if (bit < PAGE_OFFSETS)
+            return start + (int64_t)bit;
+    }
+    return -1;
+}
+
 int64_t offset_set_first(const OffsetSet *set)
 {
-    if (set->pages->len == 0)
-        return -1;
-    const Page *page = page_at(set, 0);
-    return page->number * PAGE_OFFSETS + (int64_t)find_bit(page, 0, true);
+    return offset_set_next(set, 0);
 }
 
 int64_t offset_set_last(const OffsetSet *set)

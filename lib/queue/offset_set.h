@@ -21,6 +21,9 @@ bool offset_set_contains(const OffsetSet *set, int64_t offset);
 int64_t offset_set_first(const OffsetSet *set);
 int64_t offset_set_last(const OffsetSet *set);
 
+/* The lowest member from `offset` on, or -1. */
+int64_t offset_set_next(const OffsetSet *set, int64_t offset);
+
 /* The lowest offset from `offset` on that is not a member. */
 int64_t offset_set_next_missing(const OffsetSet *set, int64_t offset);
 

@@ -275,6 +275,15 @@ Trouble *entry_trouble(Queue *queue, Entry *entry, bool create)
     return entry->trouble;
 }
 
+Entry *queue_oldest_troubled(const Queue *queue)
+{
+    /* Any before it are being written, or are about to be. */
+    Entry *entry = queue->troubled_keys ? queue->oldest : NULL;
+    while (entry && !entry->trouble)
+        entry = entry->newer;
+    return entry;
+}
+
 QueueSize queue_size(const Queue *queue)
 {
     return (QueueSize){

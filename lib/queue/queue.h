@@ -3,13 +3,14 @@
 #pragma once
 
 #include "lib/merge/change.h"
+#include "lib/queue/setback.h"
 
 /* Work is kept apart by how long it may take, so that a troubled key delays only its like. */
 typedef enum {
     LANE_PROMPT,  /* first attempts */
     LANE_RETRY,   /* after a conflict */
     LANE_WAIT,    /* after `retry.attempts` conflicts: waits for the lock */
-    LANE_ISOLATE, /* finds the events that are refused */
+    LANE_ISOLATE, /* reads refused changes again, and runs their events in order */
     LANES,
 } Lane;
 
@@ -29,11 +30,8 @@ typedef struct {
 
 /* What a key has been through since it was last written. */
 typedef struct {
-    int conflicts;
-    int rounds;       /* of backing off, for any reason */
-    uint64_t turns;   /* at waiting for the lock */
-    uint64_t overdue; /* this many of its oldest events are given up on */
-    GArray *waits;    /* of Wait, oldest first */
+    Retries retries;
+    GArray *waits; /* of Wait, oldest first */
 } Trouble;
 
 /* A change that outgrows `change_limit` bytes of steps is followed by another. */
@@ -50,11 +48,12 @@ int64_t queue_next_due(const Queue *queue, Lane lane);
  * key is given back by one of the next two. */
 Entry *queue_take(Queue *queue, Lane lane, int64_t due_us);
 
-/* The whole change is finished. The entry is freed. */
+/* The whole change is finished, or has left the queue. The entry is freed. */
 void queue_finish(Queue *queue, Entry *entry);
 
-/* The first `finished` events are finished, and the rest are due again. If the key `is_stuck`, its
- * later events join them. Otherwise those stay apart, and are spared being read again. */
+/* The first `finished` events have left the queue, and the rest are due again. If the key
+ * `is_stuck`, its later events join them. Otherwise those stay apart, and are spared being read
+ * again. */
 void queue_return(Queue *queue, Entry *entry, uint64_t finished, bool is_stuck, Lane lane,
                   int64_t due_us);
 
@@ -72,6 +71,9 @@ bool entry_is_overgrown(const Entry *entry);
 
 /* NULL if the key has had none, unless `create`. */
 Trouble *entry_trouble(Queue *queue, Entry *entry, bool create);
+
+/* Of the keys that have had trouble, the one that has been queued for longest; or NULL. */
+Entry *queue_oldest_troubled(const Queue *queue);
 
 typedef struct {
     size_t keys;

@@ -1,23 +1,8 @@
 #include "lib/queue/retry.h"
 
-#define LONGEST_BACKOFF_US G_TIME_SPAN_SECOND
-
 enum {
-    MOST_DOUBLINGS = 16,
-    WAITS_PER_LIMIT = 32, /* the precision to which events' waits are kept */
+    WAITS_PER_LIMIT = 32 /* the precision to which events' waits are kept */
 };
-
-/* How many of the oldest events have been failing for `limit_us`. */
-static uint64_t count_older(const Trouble *trouble, int64_t limit_us, int64_t uptime_us)
-{
-    uint64_t events = 0;
-    for (guint i = 0; i < trouble->waits->len; i++) {
-        const Wait *wait = &g_array_index(trouble->waits, Wait, i);
-        if (uptime_us - wait->since_us >= limit_us)
-            events = wait->events;
-    }
-    return events;
-}
 
 /* Events are timed from the first failure that is noted after they arrive, so never too soon. */
 static void note_failure(const Plan *plan, Trouble *trouble, uint64_t events, int64_t uptime_us)
@@ -39,98 +24,110 @@ static void note_progress(Trouble *trouble, uint64_t finished)
         wait->events -= MIN(wait->events, finished);
     }
     g_array_remove_range(waits, 0, over);
-    *trouble =
-        (Trouble){.overdue = trouble->overdue - MIN(trouble->overdue, finished), .waits = waits};
+    trouble->retries = (Retries){0};
 }
 
-/* Pessimistic writes have already waited once by the time that they conflict. */
-static bool must_wait(const Plan *plan, const Trouble *trouble)
+int64_t retry_failing_since(Queue *queue, Entry *entry, uint64_t index, Moment moment)
 {
-    int attempts = plan->strategy == STRATEGY_PESSIMISTIC ? 1 : plan->spec->retry.attempts;
-    return trouble->conflicts >= attempts;
+    const GArray *waits = entry_trouble(queue, entry, true)->waits;
+    for (guint i = 0; i < waits->len; i++)
+        if (g_array_index(waits, Wait, i).events > index)
+            return g_array_index(waits, Wait, i).since_us;
+    return moment.uptime_us;
 }
 
-static int64_t back_off_us(const Plan *plan, Trouble *trouble, GRand *jitter)
-{
-    int64_t first_us = plan->spec->retry.backoff_us;
-    double longest_us = (double)first_us * (1 << trouble->rounds);
-    longest_us = MIN(longest_us, (double)MAX(first_us, LONGEST_BACKOFF_US));
-    trouble->rounds = MIN(trouble->rounds + 1, MOST_DOUBLINGS);
-    return (int64_t)(longest_us * g_rand_double_range(jitter, 0.5, 1));
-}
-
-Item retry_prepare(const Plan *plan, Queue *queue, Entry *entry, int64_t uptime_us)
+Item retry_prepare(Queue *queue, Entry *entry)
 {
     const Change *change = entry_change(entry);
-    Item item = {
+    const Trouble *trouble = entry_trouble(queue, entry, false);
+    return (Item){
         .entry = entry,
         .key = entry_key(entry),
         .change = change,
+        .step_bytes = change->step_bytes,
         .events = change->positions.count,
+        .retries = trouble ? trouble->retries : (Retries){0},
     };
-    const Trouble *trouble = entry_trouble(queue, entry, false);
-    if (trouble) {
-        item.overdue = change->is_unmerged ? trouble->overdue : 0;
-        item.out_of_patience =
-            count_older(trouble, spec_constraint_patience_us(plan->spec), uptime_us);
-        item.must_wait = must_wait(plan, trouble);
-        item.turns = trouble->turns;
-    }
-    return item;
 }
 
-/* Returns the pause before the next attempt. */
-static int64_t handle_conflict(const Plan *plan, Trouble *trouble, const Item *item, GRand *jitter,
-                               int64_t uptime_us)
+void retry_divert(const Plan *plan, Queue *queue, Entry *entry, GRand *jitter, Moment moment)
 {
-    trouble->conflicts += !must_wait(plan, trouble);
-    trouble->turns = item->turns;
-    trouble->overdue = count_older(trouble, plan->spec->retry.give_up_us, uptime_us);
-    bool waits = must_wait(plan, trouble);
-    /* Steps that cannot fold would fill the memory, and so stop every other key. */
-    entry_change(item->entry)->is_unmerged |=
-        trouble->overdue > 0 || (waits && entry_is_overgrown(item->entry));
-    /* A wait for the lock paces itself, but one that ends at once must not spin. */
-    return waits ? MIN(plan->spec->retry.backoff_us, LONGEST_BACKOFF_US)
-                 : back_off_us(plan, trouble, jitter);
+    Trouble *trouble = entry_trouble(queue, entry, true);
+    note_failure(plan, trouble, entry_events(entry), moment.uptime_us);
+    int64_t pause_us =
+        jitter ? retries_note(&trouble->retries, plan->spec, STORE_UNMET, 0, jitter) : 0;
+    entry_change(entry)->is_unmerged = true;
+    queue_return(queue, entry, 0, jitter != NULL, LANE_ISOLATE, moment.now_us + pause_us);
 }
 
-static Lane choose_lane(const Plan *plan, const Trouble *trouble, const Item *item)
+static Lane choose_lane(const Plan *plan, const Trouble *trouble)
 {
-    if (item->change->is_unmerged || item->outcome == OUTCOME_UNMET)
-        return LANE_ISOLATE;
-    return must_wait(plan, trouble) ? LANE_WAIT : LANE_RETRY;
+    const Retries *retries = &trouble->retries;
+    return retries->setback == STORE_SLOW || retries_must_wait(retries, plan->spec) ? LANE_WAIT
+                                                                                    : LANE_RETRY;
 }
 
-void retry_settle(const Plan *plan, Queue *queue, const Item *item, GRand *jitter, int64_t now_us,
-                  int64_t uptime_us)
+static void back_off(const Plan *plan, Queue *queue, const Item *item, GRand *jitter, Moment moment)
 {
     Entry *entry = item->entry;
-    if (item->outcome == OUTCOME_DONE) {
-        Trouble *past = entry_trouble(queue, entry, false);
-        if (past)
-            note_progress(past, item->finished);
-        queue_finish(queue, entry);
-        return;
-    }
-
     Trouble *trouble = entry_trouble(queue, entry, true);
-    g_assert(trouble);
-    if (item->finished)
-        note_progress(trouble, item->finished);
-    bool is_stuck = item->outcome == OUTCOME_CONFLICT || item->outcome == OUTCOME_UNMET;
-    if (is_stuck)
-        note_failure(plan, trouble, entry_events(entry) - item->finished, uptime_us);
+    if (item->setback != STORE_STALLED)
+        note_failure(plan, trouble, entry_events(entry), moment.uptime_us);
+    int64_t waited_us = moment.uptime_us - retry_failing_since(queue, entry, 0, moment);
+    trouble->retries.turns = item->retries.turns;
+    int64_t pause_us =
+        retries_note(&trouble->retries, plan->spec, item->setback, waited_us, jitter);
 
-    int64_t pause_us = 0;
-    if (item->outcome == OUTCOME_NEEDS_EVENTS) {
+    Lane lane = choose_lane(plan, trouble);
+    /* A dead letter needs its bytes. And steps that cannot fold would fill the memory, and so stop
+     * every other key. */
+    if (setback_has_lasted(plan->spec, item->setback, waited_us) ||
+        (lane == LANE_WAIT && item->setback != STORE_STALLED && entry_is_overgrown(entry))) {
         entry_change(entry)->is_unmerged = true;
-    } else if (item->outcome == OUTCOME_UNMET) {
-        trouble->conflicts = 0;
-        pause_us = back_off_us(plan, trouble, jitter);
-    } else if (item->outcome == OUTCOME_CONFLICT) {
-        pause_us = handle_conflict(plan, trouble, item, jitter, uptime_us);
+        lane = LANE_ISOLATE;
     }
-    queue_return(queue, entry, item->finished, is_stuck, choose_lane(plan, trouble, item),
-                 now_us + pause_us);
+    queue_return(queue, entry, 0, true, lane, moment.now_us + pause_us);
+}
+
+void retry_settle(const Plan *plan, Queue *queue, const Item *item, GRand *jitter, Moment moment)
+{
+    Entry *entry = item->entry;
+    if (item->is_done) {
+        retry_hand_over(queue, item, moment);
+    } else if (item->setback == STORE_OK) {
+        Lane lane = choose_lane(plan, entry_trouble(queue, entry, true));
+        queue_return(queue, entry, 0, false, lane, moment.now_us);
+    } else if (setback_is_refusal(item->setback)) {
+        retry_divert(plan, queue, entry, NULL, moment);
+    } else {
+        back_off(plan, queue, item, jitter, moment);
+    }
+}
+
+void retry_hand_over(Queue *queue, const Item *item, Moment moment)
+{
+    Trouble *trouble = entry_trouble(queue, item->entry, false);
+    if (trouble)
+        note_progress(trouble, item->events);
+    if (item->events == item->change->positions.count)
+        queue_finish(queue, item->entry);
+    else
+        queue_return(queue, item->entry, item->events, false, LANE_ISOLATE, moment.now_us);
+}
+
+Holdup retry_holdup(const Plan *plan, Queue *queue)
+{
+    Entry *entry = queue_oldest_troubled(queue);
+    const Trouble *trouble = entry ? entry_trouble(queue, entry, false) : NULL;
+    if (!trouble || trouble->waits->len == 0)
+        return (Holdup){0};
+    const Change *change = entry_change(entry);
+    if (trouble->retries.setback == STORE_OK && !change->is_unmerged)
+        return (Holdup){0}; /* its earlier events were stuck, but these have yet to be tried */
+    g_auto(Refusal) obstacle = setback_obstacle(trouble->retries.setback);
+    const char *cause = change->is_unmerged
+                            ? "its events wait to be read from Kafka again and tried one at a time"
+                            : obstacle.reason;
+    return holdup_new(plan, entry_key(entry), change->positions.first, cause,
+                      g_array_index(trouble->waits, Wait, 0).since_us);
 }

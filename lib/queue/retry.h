@@ -1,13 +1,26 @@
-/* What becomes of a key after an attempt to write it: backing off, waiting, giving up.
- * The limits run on `uptime_us`, a clock that stands still during outages. */
+/* What becomes of a folded key after an attempt to write it. One whose row is in the way backs off
+ * and goes on merging. One whose change is refused, or has waited too long, is to be read again. */
 #pragma once
 
+#include "lib/queue/holdup.h"
 #include "lib/queue/queue.h"
 #include "lib/write/batch.h"
 
 /* Describes a key just taken from the queue, for a writer. */
-Item retry_prepare(const Plan *plan, Queue *queue, Entry *entry, int64_t uptime_us);
+Item retry_prepare(Queue *queue, Entry *entry);
 
 /* Gives the key back to the queue, as the item's outcome asks. */
-void retry_settle(const Plan *plan, Queue *queue, const Item *item, GRand *jitter, int64_t now_us,
-                  int64_t uptime_us);
+void retry_settle(const Plan *plan, Queue *queue, const Item *item, GRand *jitter, Moment moment);
+
+/* Gives back a key just taken, to be read again instead of written. With `jitter` it backs off
+ * first. */
+void retry_divert(const Plan *plan, Queue *queue, Entry *entry, GRand *jitter, Moment moment);
+
+/* Since when the key's event at that index has been failing, in uptime. */
+int64_t retry_failing_since(Queue *queue, Entry *entry, uint64_t index, Moment moment);
+
+/* Gives back a key whose item's events leave the queue: written, or read again. */
+void retry_hand_over(Queue *queue, const Item *item, Moment moment);
+
+/* Of the key that has been failing for longest. */
+Holdup retry_holdup(const Plan *plan, Queue *queue);

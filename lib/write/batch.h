@@ -1,42 +1,34 @@
-/* Work for one writer: keys that are due, and afterwards what became of each.
+/* Work for one writer, and afterwards what became of it.
  * A batch shares nothing that changes with its engine, so another thread may write it. */
 #pragma once
 
 #include "lib/queue/queue.h"
+#include "lib/run/event.h"
 #include "lib/write/store.h"
 
 typedef enum {
-    OUTCOME_UNFINISHED, /* nothing is known to be wrong with what is left of it */
-    OUTCOME_DONE,
-    OUTCOME_CONFLICT,
-    OUTCOME_UNMET,        /* a constraint that is worth trying again */
-    OUTCOME_NEEDS_EVENTS, /* the merged change is refused */
-} Outcome;
+    BATCH_OF_KEYS,   /* writes each item's merged change; with no items, only checkpoints */
+    BATCH_TO_REREAD, /* reads each item's first events from the log again, into `events` */
+    BATCH_OF_EVENTS, /* an ordered run: applies `events` one at a time, in log order */
+} BatchKind;
 
-/* One key's events: as a merged change, as singles, or as a change to read singles for. */
+/* One key's change. */
 typedef struct {
     Entry *entry;
-    const Key *key; /* NULL if the singles are all refused or skipped */
+    const Key *key;
     const Change *change;
     size_t step_bytes; /* of the change */
-    uint64_t events;
-    Single *singles; /* owned; the first of the events */
-    size_t single_count;
+    uint64_t events;   /* how many of its first ones the batch is about */
+    Retries retries;   /* before this batch; the writer counts the turns */
 
-    /* Each of these counts from the first event. */
-    uint64_t overdue;         /* to become dead letters untried */
-    uint64_t out_of_patience; /* for which an unmet constraint is final */
-    uint64_t finished;
-    uint64_t limit; /* the singles before this go into the next transaction */
-
-    bool must_wait;
-    uint64_t turns;
-    Outcome outcome;
+    bool is_done;
+    StoreResult setback; /* STORE_OK if it is done, or was not tried */
 } Item;
 
 typedef struct {
     Checkpoint checkpoint;
     bool must_be_stored; /* even if the batch finishes none of its events */
+    int64_t horizon;     /* in a run, the first unfinished offset that is not the run's */
 } BatchPartition;
 
 typedef enum {
@@ -47,18 +39,22 @@ typedef enum {
 
 typedef struct {
     const Plan *plan;
+    const Ties *ties;
+    BatchKind kind;
     Lane lane;
     int64_t claim;
-    LockMode lock; /* of the first attempt */
+    LockMode lock;   /* of the first attempt */
+    bool is_patient; /* a row that stays held makes no dead letters */
     size_t transaction_rows;
-    size_t memory_bytes; /* for the steps of one transaction, or events that are read again */
+    size_t memory_bytes; /* for the steps or events of one transaction */
     size_t row_bytes;    /* what a stored row took lately, where whole documents are read */
     GArray *items;       /* of Item */
+    GPtrArray *events;   /* of RunEvent, owned */
     GArray *partitions;  /* of BatchPartition, by number */
-    GPtrArray *keys;     /* those that no queue owns */
 
     BatchResult result;
     Refusal failure;
+    Refusal stall;     /* the store's answer, if that was STORE_STALLED */
     int64_t outage_us; /* set by the caller: how long the store was silent */
     GArray *committed; /* of Advance */
     Tally tally;
@@ -66,25 +62,30 @@ typedef struct {
     Position last_letter_at;
 } Batch;
 
-/* What a Single takes beyond its message's bytes, roughly. */
-enum {
-    SINGLE_OVERHEAD_BYTES = 512
-};
+/* Borrows both. */
+Batch *batch_new(const Plan *plan, const Ties *ties);
 
-Batch *batch_new(const Plan *plan);
-
-/* A batch of messages from elsewhere than the log, such as deltas or dead letters. Each is given
- * partition 0 and its index as offset, and the claim is 0. An unmet constraint is final for the
- * first `out_of_patience` of them. The messages are copied. */
-Batch *batch_from_messages(const Plan *plan, const Message *messages, size_t count,
-                           size_t out_of_patience, NameListener listener);
+/* A run of messages from elsewhere than the log, such as deltas or dead letters. Each is copied,
+ * and given partition 0 and its index as offset. The claim is 0. */
+Batch *batch_from_messages(const Plan *plan, const Ties *ties, const Message *messages,
+                           size_t count, NameListener listener);
 
 void batch_free(Batch *batch);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Batch, batch_free)
 
-/* Writes as much as it can, in as few transactions as it can, and sets the outcomes.
- * `log` is used only if a change is unmerged. */
+/* Does as much as it can, in as few transactions as it can, and sets the outcomes. `log` may be
+ * NULL unless the batch is to be read again. */
 void batch_write(Batch *batch, Store *store, Log *log);
 
-void single_clear(const Plan *plan, Single *single);
+/* Whether it is to write events, and not only to read them or to store checkpoints. */
+static inline bool batch_writes_events(const Batch *batch)
+{
+    return batch->kind == BATCH_OF_EVENTS || (batch->kind == BATCH_OF_KEYS && batch->items->len);
+}
+
+/* Whether another transaction is worth trying. */
+static inline bool batch_can_go_on(const Batch *batch)
+{
+    return batch->result == BATCH_OK && !batch->stall.reason;
+}

@@ -5,23 +5,28 @@
 /* A word from where the keys begin to differ decides most comparisons, without a visit to them. */
 typedef struct {
     uint64_t word;
-    Item *item;
+    gpointer thing;
 } Ranked;
 
-static int compare_ranked(const void *left, const void *right)
+typedef struct {
+    const Key *(*key_of)(gconstpointer thing);
+} Sorting;
+
+static int compare_ranked(gconstpointer left, gconstpointer right, gpointer context)
 {
     const Ranked *pair[] = {left, right};
     if (pair[0]->word != pair[1]->word)
         return pair[0]->word < pair[1]->word ? -1 : 1;
-    return key_compare(pair[0]->item->key, pair[1]->item->key);
+    const Sorting *sorting = context;
+    return key_compare(sorting->key_of(pair[0]->thing), sorting->key_of(pair[1]->thing));
 }
 
-static size_t measure_common_start(const Ranked *ranks, size_t count)
+static size_t measure_common_start(const GPtrArray *things, const Sorting *sorting)
 {
-    const Key *first = count ? ranks[0].item->key : NULL;
-    size_t common = first ? first->identity_length : 0;
-    for (size_t i = 1; i < count; i++) {
-        const Key *key = ranks[i].item->key;
+    const Key *first = sorting->key_of(things->pdata[0]);
+    size_t common = first->identity_length;
+    for (guint i = 1; i < things->len; i++) {
+        const Key *key = sorting->key_of(things->pdata[i]);
         size_t same = 0;
         while (same < MIN(common, key->identity_length) && key->bytes[same] == first->bytes[same])
             same++;
@@ -30,35 +35,20 @@ static size_t measure_common_start(const Ranked *ranks, size_t count)
     return common;
 }
 
-static void sort(GArray *ranks)
+void sort_by_key(GPtrArray *things, const Key *(*key_of)(gconstpointer thing))
 {
-    size_t skipped = measure_common_start((const Ranked *)ranks->data, ranks->len);
-    for (guint i = 0; i < ranks->len; i++) {
-        Ranked *ranked = &g_array_index(ranks, Ranked, i);
-        const Key *key = ranked->item->key;
+    if (things->len < 2)
+        return;
+    Sorting sorting = {key_of};
+    size_t skipped = measure_common_start(things, &sorting);
+    g_autoptr(GArray) ranks = g_array_sized_new(false, false, sizeof(Ranked), things->len);
+    for (guint i = 0; i < things->len; i++) {
+        const Key *key = key_of(things->pdata[i]);
         uint64_t word = 0;
         memcpy(&word, key->bytes + skipped, MIN(key->identity_length - skipped, sizeof word));
-        ranked->word = GUINT64_FROM_BE(word);
+        g_array_append_vals(ranks, &(Ranked){GUINT64_FROM_BE(word), things->pdata[i]}, 1);
     }
-    g_array_sort(ranks, compare_ranked);
-}
-
-GPtrArray *items_in_key_order(Batch *batch, bool (*choose)(const Plan *plan, Item *item))
-{
-    GArray *items = batch->items;
-    GPtrArray *sorted = g_ptr_array_sized_new(items->len + 1);
-    g_autoptr(GArray) ranks = g_array_sized_new(false, false, sizeof(Ranked), items->len);
-    for (guint i = 0; i < items->len; i++) {
-        Item *item = &g_array_index(items, Item, i);
-        if (!choose(batch->plan, item))
-            continue;
-        if (item->key)
-            g_array_append_vals(ranks, &(Ranked){.item = item}, 1);
-        else
-            g_ptr_array_add(sorted, item);
-    }
-    sort(ranks);
-    for (guint i = 0; i < ranks->len; i++)
-        g_ptr_array_add(sorted, g_array_index(ranks, Ranked, i).item);
-    return sorted;
+    g_array_sort_with_data(ranks, compare_ranked, &sorting);
+    for (guint i = 0; i < things->len; i++)
+        things->pdata[i] = g_array_index(ranks, Ranked, i).thing;
 }

@@ -1,8 +1,7 @@
 /* Rows are written in key order, which visits fewer pages and avoids deadlocks. */
 #pragma once
 
-#include "lib/write/batch.h"
+#include "lib/event/key.h"
 
-/* Of Item, never with NULL data: those of the batch that `choose`, which may change them, takes.
- * The one that has no key comes first. */
-GPtrArray *items_in_key_order(Batch *batch, bool (*choose)(const Plan *plan, Item *item));
+/* Sorts pointers by the keys that they lead to. Those with equal keys keep their order. */
+void sort_by_key(GPtrArray *things, const Key *(*key_of)(gconstpointer thing));

@@ -1,102 +1,106 @@
-#include "lib/write/replay.h"
+/* Reading the events of refused changes from the log again. */
+#include "lib/write/writer.h"
 
-static bool needs_replay(const Item *item)
+typedef struct {
+    Position at;
+    const Item *item;
+    guint index; /* in the batch's events */
+} Wanted;
+
+typedef struct {
+    Batch *batch;
+    Decoder *decoder;
+    const Wanted *wanted; /* of the partition being read */
+} Replay;
+
+/* In the order of the items. */
+static GArray *list_wanted(const Batch *batch)
 {
-    return item->change && item->change->is_unmerged;
-}
-
-/* Every item gets an equal share, so that one long change cannot starve the rest. */
-static void allot_singles(Batch *batch, size_t items, GPtrArray *wanted)
-{
-    size_t spent = 0;
-    for (guint i = 0; i < batch->items->len && spent < batch->memory_bytes; i++) {
-        Item *item = &g_array_index(batch->items, Item, i);
-        if (!needs_replay(item))
-            continue;
-        size_t each = SINGLE_OVERHEAD_BYTES + 2 * (size_t)item->change->longest_message;
-        item->single_count = CLAMP(batch->memory_bytes / items / each, 1, item->events);
-        item->singles = g_new0(Single, item->single_count);
-        spent += item->single_count * each;
-
+    GArray *list = g_array_new(false, false, sizeof(Wanted));
+    for (guint i = 0; i < batch->items->len; i++) {
+        const Item *item = &g_array_index(batch->items, Item, i);
         PositionReader reader = {.positions = &item->change->positions};
-        for (size_t j = 0; j < item->single_count && positions_next(&reader); j++) {
-            item->singles[j].message = (Message){.partition = reader.current.partition,
-                                                 .offset = reader.current.offset,
-                                                 .timestamp_ms = -1};
-            g_ptr_array_add(wanted, &item->singles[j]);
-        }
+        while (reader.taken < item->events && positions_next(&reader))
+            g_array_append_vals(list, &(Wanted){reader.current, item, list->len}, 1);
     }
+    return list;
 }
 
-static int compare_positions(gconstpointer left, gconstpointer right)
+static int compare_wanted(gconstpointer left, gconstpointer right)
 {
-    return message_compare(&(*(const Single *const *)left)->message,
-                           &(*(const Single *const *)right)->message);
+    Position pair[] = {((const Wanted *)left)->at, ((const Wanted *)right)->at};
+    if (pair[0].partition != pair[1].partition)
+        return pair[0].partition - pair[1].partition;
+    return (pair[0].offset > pair[1].offset) - (pair[0].offset < pair[1].offset);
 }
 
-static bool read_partitions(Log *log, GPtrArray *wanted, Refusal *failure)
+static void on_found(void *context, size_t index, const Message *message)
 {
-    g_ptr_array_sort(wanted, compare_positions);
-    Single **singles = (Single **)wanted->pdata;
-    for (size_t start = 0, end = 0; start < wanted->len; start = end) {
-        while (end < wanted->len &&
-               singles[end]->message.partition == singles[start]->message.partition)
-            end++;
-        if (!log->read(log, singles + start, end - start, failure))
+    const Replay *replay = context;
+    const Wanted *wanted = &replay->wanted[index];
+    Batch *batch = replay->batch;
+    g_auto(Refusal) refusal = {0};
+    Event event;
+    if (decoder_decode(replay->decoder, message, &event, &refusal) == DECODED_EVENT &&
+        key_compare(&event.key, wanted->item->key) == 0)
+        batch->events->pdata[wanted->index] = run_event_new(batch->plan, batch->ties, &event);
+}
+
+static bool read_partitions(Batch *batch, Log *log, const GArray *list)
+{
+    g_autoptr(GArray) sorted = g_array_copy((GArray *)list);
+    g_array_sort(sorted, compare_wanted);
+    const Wanted *wanted = (const Wanted *)sorted->data;
+    g_autofree int64_t *offsets = g_new(int64_t, sorted->len);
+    g_autoptr(Decoder) decoder = decoder_new(batch->plan, (NameListener){0});
+    for (size_t start = 0, end = 0; start < sorted->len; start = end) {
+        int32_t partition = wanted[start].at.partition;
+        for (; end < sorted->len && wanted[end].at.partition == partition; end++)
+            offsets[end] = wanted[end].at.offset;
+        Replay replay = {batch, decoder, wanted + start};
+        LogRequest request = {partition, offsets + start, end - start, on_found, &replay};
+        if (!log->read(log, &request, &batch->failure))
             return false;
     }
     return true;
 }
 
 /* The merged change is all that is left of such events. One letter carries it for them all. */
-static void mark_lost(const Plan *plan, const Item *item, Single *single, bool describe)
+static RunEvent *make_lost(const Plan *plan, const Wanted *wanted, bool describes)
 {
-    message_clear(&single->message);
-    GString *change = g_string_new(NULL);
-    if (describe)
-        change_describe(change, plan, item->key, item->change);
-    single->message.value_length = change->len;
-    single->message.value = g_string_free(change, !describe);
-    refusal_set(&single->refusal, SQLSTATE_EVENT_LOST,
+    g_autoptr(GString) change = g_string_new(NULL);
+    if (describes)
+        change_describe(change, plan, wanted->item->key, wanted->item->change);
+    g_auto(Refusal) refusal = {0};
+    refusal_set(&refusal, SQLSTATE_EVENT_LOST,
                 "its merged change could not be written, and the event is no longer in Kafka to "
                 "be tried alone; %s holds that change as it was when it failed",
-                describe ? "message_value" : "an earlier dead letter");
+                describes ? "message_value" : "an earlier dead letter");
+    Message message = {
+        .partition = wanted->at.partition,
+        .offset = wanted->at.offset,
+        .timestamp_ms = -1,
+        .value = describes ? change->str : NULL,
+        .value_length = change->len,
+    };
+    return run_event_new_rowless(&message, &refusal);
 }
 
-static void decode_singles(const Plan *plan, Decoder *decoder, Item *item)
+void replay_read(Batch *batch, Log *log)
 {
-    bool is_described = false;
-    for (size_t i = 0; i < item->single_count; i++) {
-        Single *single = &item->singles[i];
-        g_auto(Refusal) refusal = {0};
-        Event event;
-        if (single->is_found &&
-            decoder_decode(decoder, &single->message, &event, &refusal) == DECODED_EVENT &&
-            key_compare(&event.key, item->key) == 0) {
-            single->step = step_copy(plan, event.step);
-        } else {
-            mark_lost(plan, item, single, !is_described);
-            is_described = true;
+    g_autoptr(GArray) list = list_wanted(batch);
+    batch->events = g_ptr_array_new();
+    g_ptr_array_set_size(batch->events, (gint)list->len);
+    if (!read_partitions(batch, log, list)) {
+        batch->result = BATCH_FAILED;
+        return;
+    }
+    const Item *described = NULL;
+    for (guint i = 0; i < list->len; i++) {
+        const Wanted *wanted = &g_array_index(list, Wanted, i);
+        if (!batch->events->pdata[i]) {
+            batch->events->pdata[i] = make_lost(batch->plan, wanted, wanted->item != described);
+            described = wanted->item;
         }
     }
-}
-
-bool replay_batch(Batch *batch, Log *log)
-{
-    size_t items = 0;
-    for (guint i = 0; i < batch->items->len; i++)
-        items += needs_replay(&g_array_index(batch->items, Item, i));
-    if (items == 0)
-        return true;
-
-    g_autoptr(GPtrArray) wanted = g_ptr_array_new();
-    allot_singles(batch, items, wanted);
-    if (!read_partitions(log, wanted, &batch->failure))
-        return false;
-
-    g_autoptr(Decoder) decoder = decoder_new(batch->plan, (NameListener){0});
-    for (guint i = 0; i < batch->items->len; i++)
-        if (needs_replay(&g_array_index(batch->items, Item, i)))
-            decode_singles(batch->plan, decoder, &g_array_index(batch->items, Item, i));
-    return true;
 }

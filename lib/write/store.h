@@ -5,6 +5,7 @@
 #include "lib/event/message.h"
 #include "lib/merge/row.h"
 #include "lib/queue/progress.h"
+#include "lib/queue/setback.h"
 
 typedef enum {
     LOCK_NONE,    /* read without locks; the write checks that no row has changed */
@@ -12,14 +13,6 @@ typedef enum {
     LOCK_SKIP,    /* lock what is free, and report the rest as held */
     LOCK_WAIT,    /* wait one time slice for the lock */
 } LockMode;
-
-typedef enum {
-    STORE_OK,
-    STORE_BLOCKED, /* a lock was not had in time, or a row changed or appeared since the read */
-    STORE_REFUSED, /* some value is not accepted */
-    STORE_UNMET,   /* a foreign key or unique index is violated, which others may yet mend */
-    STORE_FAILED,  /* anything that is not the events' fault */
-} StoreResult;
 
 typedef struct {
     const Message *message;
@@ -43,6 +36,10 @@ typedef struct {
      * transaction is run again. */
     bool may_presume;
     bool is_presumed;
+    /* Where the plan reads documents, the store sets what they take, and answers STORE_OVERSIZED
+     * instead of bringing much more than the limit. One row is never too large. */
+    size_t document_bytes;
+    size_t most_document_bytes;
     Defaults defaults;
     GPtrArray *ids;        /* of Value: the dedupe ids to look up, and later those to record */
     GHashTable *taken_ids; /* of Value: those that have been applied */
@@ -74,18 +71,18 @@ struct Store {
     void (*roll_back)(Store *store);
 };
 
-/* One event, with its bytes. */
+/* Offsets of one partition, in rising order, and who is to have their messages. */
 typedef struct {
-    Message message; /* a copy */
-    bool is_found;
-    Step *step;      /* NULL if it is refused or skipped */
-    Refusal refusal; /* if it has a reason, the event is to become a dead letter */
-} Single;
+    int32_t partition;
+    const int64_t *offsets;
+    size_t count;
+    void (*found)(void *context, size_t index, const Message *message);
+    void *context;
+} LogRequest;
 
 typedef struct Log Log;
 
 struct Log {
-    /* Reads events again. They are of one partition, in order, with their positions set. Each
-     * that the log still has gets a copy of its message, and `is_found`. */
-    bool (*read)(Log *log, Single **singles, size_t count, Refusal *failure);
+    /* Reads messages again. It passes over those that the log no longer has. */
+    bool (*read)(Log *log, const LogRequest *request, Refusal *failure);
 };

@@ -1,17 +1,37 @@
 #include "lib/write/transaction.h"
 
-#include "lib/write/work.h"
+/* Larger statements are copied more slowly, on both sides, than a second one is planned. */
+enum {
+    MOST_TRANSACTION_BYTES = 2 << 20
+};
 
-/* The estimate rises at once and falls slowly, since too low a one costs memory. */
+size_t transaction_most_bytes(const Batch *batch)
+{
+    return MIN(batch->memory_bytes, MOST_TRANSACTION_BYTES);
+}
+
+/* The estimate rises at once and falls slowly, since too low a one wastes a read. */
 static void measure_rows(Work *work)
 {
     const Transaction *transaction = &work->transaction;
-    if (!transaction->plan->reads_documents || transaction->row_count == 0)
-        return;
-    size_t bytes = 0;
-    for (size_t i = 0; i < transaction->row_count * transaction->plan->column_count; i++)
-        bytes += value_capacity(&work->values[i]);
-    work->batch->row_bytes = MAX(bytes / transaction->row_count, work->batch->row_bytes / 2);
+    if (transaction->plan->reads_documents && transaction->row_count)
+        work->batch->row_bytes = MAX(transaction->document_bytes / transaction->row_count + 1,
+                                     work->batch->row_bytes / 2);
+}
+
+static int compare_letters(gconstpointer left, gconstpointer right)
+{
+    return message_compare(((const Letter *)left)->message, ((const Letter *)right)->message);
+}
+
+static void count_writes(Work *work)
+{
+    for (size_t i = 0; i < work->transaction.row_count; i++) {
+        const Row *row = &work->transaction.rows[i];
+        work->tally.rows_written += row->deletes || row->inserts || row->updates;
+    }
+    g_array_sort(work->transaction.letters, compare_letters);
+    work->tally.dead_letters = work->transaction.letters->len;
 }
 
 static void list_advances(Work *work)
@@ -54,33 +74,20 @@ static void record_commit(Work *work)
     for (guint i = 0; i < advances->len; i++) {
         const Advance *advance = &g_array_index(advances, Advance, i);
         int32_t number = advance->checkpoint.partition;
-        g_array_index(batch->partitions, BatchPartition, number) =
-            (BatchPartition){.checkpoint = advance->checkpoint};
+        BatchPartition *partition = &g_array_index(batch->partitions, BatchPartition, number);
+        partition->checkpoint = advance->checkpoint;
+        partition->must_be_stored = false;
         g_array_append_vals(batch->committed, advance, 1);
         work->finished[number] = NULL;
     }
     GArray *letters = work->transaction.letters;
     if (letters->len) {
         const Letter *last = &g_array_index(letters, Letter, letters->len - 1);
-        refusal_set(&batch->last_letter, last->refusal.sqlstate, "%s", last->refusal.reason);
+        refusal_copy(&batch->last_letter, &last->refusal);
         batch->last_letter_at = (Position){last->message->partition, last->message->offset};
     }
     work->tally.transactions = 1;
     tally_add(&batch->tally, &work->tally);
-}
-
-static void record_outcomes(Work *work)
-{
-    for (size_t i = 0; i < work->count; i++) {
-        Item *item = work->items[i];
-        item->outcome = work->outcomes[i];
-        work->batch->tally.conflicts += item->outcome == OUTCOME_CONFLICT;
-        if (item->outcome != OUTCOME_DONE)
-            continue;
-        item->finished = item->singles ? item->limit : item->events;
-        if (item->finished < item->events)
-            item->outcome = OUTCOME_UNFINISHED;
-    }
 }
 
 static StoreResult write_and_commit(Work *work, Store *store)
@@ -104,43 +111,55 @@ static StoreResult write_and_commit(Work *work, Store *store)
     return result;
 }
 
-static Attempt run(Work *work, Store *store)
+static Attempt read_and_write(Work *work, Store *store, Cargo *cargo)
 {
     StoreResult result = store->read(store, &work->transaction);
+    if (result == STORE_OK || result == STORE_OVERSIZED)
+        measure_rows(work);
     if (result != STORE_OK) {
         store->roll_back(store);
         return (Attempt){result, .failed_to_read = true};
     }
-    work_apply(work);
-    measure_rows(work);
+    g_ptr_array_set_size(work->transaction.ids, 0);
+    cargo->apply(cargo, work);
+    count_writes(work);
     list_advances(work);
     return (Attempt){write_and_commit(work, store)};
 }
 
-Attempt transaction_run(Batch *batch, Store *store, Item **items, size_t count, LockMode lock)
+/* `*presumes` says whether the store may presume new rows, and afterwards whether it did. */
+static Attempt run_once(Batch *batch, Store *store, Cargo *cargo, LockMode lock, bool *presumes)
 {
-    Work work = work_new(batch, items, count, lock);
+    Work work = work_new(batch, cargo->rows, lock);
+    cargo->lay_out(cargo, &work);
+    g_assert(work.transaction.row_count == cargo->rows);
+    work.transaction.may_presume = *presumes;
+    work.transaction.most_document_bytes = 2 * transaction_most_bytes(batch);
+    Attempt attempt = read_and_write(&work, store, cargo);
+    attempt.refusal = work.transaction.refusal;
+    *presumes = work.transaction.is_presumed;
+    work_clear(&work);
+    return attempt;
+}
+
+Attempt transaction_run(Batch *batch, Store *store, Cargo *cargo, LockMode lock)
+{
     /* An insert cannot show that the row was deleted, and that remembered, after the read. */
-    work.transaction.may_presume = lock == LOCK_NONE && !batch->plan->remembers_deletes;
-    Attempt attempt = run(&work, store);
-    if (work.transaction.is_presumed && attempt.result != STORE_OK &&
-        attempt.result != STORE_FAILED) {
-        refusal_clear(&work.transaction.refusal);
-        work_clear(&work);
-        work = work_new(batch, items, count, lock);
-        attempt = run(&work, store);
+    bool presumes = lock == LOCK_NONE && !batch->plan->remembers_deletes;
+    Attempt attempt = run_once(batch, store, cargo, lock, &presumes);
+    if (presumes && attempt.result != STORE_OK && attempt.result != STORE_FAILED) {
+        refusal_clear(&attempt.refusal);
+        attempt = run_once(batch, store, cargo, lock, &(bool){false});
     }
 
     /* With no row in it, there is no event to blame. */
-    if (attempt.result != STORE_OK && work.transaction.row_count == 0)
+    if (attempt.result != STORE_OK && cargo->rows == 0)
         attempt.result = STORE_FAILED;
-    attempt.refusal = work.transaction.refusal;
-    if (attempt.result == STORE_OK)
-        record_outcomes(&work);
     if (attempt.result == STORE_FAILED) {
         batch->result = MAX(batch->result, BATCH_FAILED);
-        refusal_set(&batch->failure, attempt.refusal.sqlstate, "%s", attempt.refusal.reason);
+        refusal_copy(&batch->failure, &attempt.refusal);
+    } else if (attempt.result == STORE_STALLED) {
+        refusal_copy(&batch->stall, &attempt.refusal);
     }
-    work_clear(&work);
     return attempt;
 }

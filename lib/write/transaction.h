@@ -2,7 +2,18 @@
  * commit together with the offsets that this finishes. */
 #pragma once
 
-#include "lib/write/batch.h"
+#include "lib/write/work.h"
+
+/* What a transaction carries: folded keys, or a span of an ordered run. It may be asked twice. */
+typedef struct Cargo Cargo;
+
+struct Cargo {
+    size_t rows;
+    /* Adds exactly that many rows, and the steps to expect. */
+    void (*lay_out)(Cargo *cargo, Work *work);
+    /* Applies the steps to the rows as read, adds any letters, and finishes their positions. */
+    void (*apply)(Cargo *cargo, Work *work);
+};
 
 typedef struct {
     StoreResult result;
@@ -10,7 +21,9 @@ typedef struct {
     Refusal refusal;
 } Attempt;
 
-/* Takes each item's merged change, or its singles from `finished` to `limit`. The items are in
- * key order. On STORE_OK every item has an outcome; otherwise none has changed, and on
- * STORE_FAILED the batch has its result. The caller clears the refusal. */
-Attempt transaction_run(Batch *batch, Store *store, Item **items, size_t count, LockMode lock);
+/* Records a commit, a failure or a stall in the batch. After STORE_OVERSIZED, fewer rows fit into
+ * transaction_most_bytes(). The caller clears the refusal. */
+Attempt transaction_run(Batch *batch, Store *store, Cargo *cargo, LockMode lock);
+
+/* What a transaction's steps and stored rows should not go far beyond. */
+size_t transaction_most_bytes(const Batch *batch);

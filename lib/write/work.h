@@ -1,26 +1,36 @@
-/* The part of a transaction that needs no store: its rows, and the events applied to them. */
+/* The part of a transaction that needs no store: its rows, and the steps applied to them. */
 #pragma once
 
 #include "lib/write/batch.h"
 
-/* A transaction, and what becomes of its items if it commits. */
 typedef struct {
     Transaction transaction;
     Batch *batch;
-    Item **items;
-    size_t count;
-    size_t *first_rows; /* per item and one more: where its rows start, and so where they end */
-    Outcome *outcomes;  /* per item; OUTCOME_DONE if it takes part */
-    Value *values;      /* of all rows, and then the defaults */
+    Value *values; /* of all rows, and then the defaults */
     const Value **writes;
     OffsetSet **finished; /* per partition */
     Tally tally;
 } Work;
 
-/* Lays out a row for each key, and lists the ids to look up. */
-Work work_new(Batch *batch, Item **items, size_t count, LockMode lock);
+/* A delta is refused whole when it is folded, so each step becomes a delta of its own. */
+static inline bool work_has_row_per_step(const Plan *plan)
+{
+    return plan->strategy == STRATEGY_DELTA;
+}
 
-/* After the read: applies the items to the rows, and sets all that follows from that. */
-void work_apply(Work *work);
-
+/* With room for that many rows. */
+Work work_new(Batch *batch, size_t rows, LockMode lock);
 void work_clear(Work *work);
+
+/* Before the read: the rows in key order, and each step whose `dedupe` id is to be looked up. */
+void work_add_row(Work *work, const Key *key);
+void work_expect_step(Work *work, const Step *step);
+
+/* After the read: row_apply(), unless the step's id has been seen. */
+bool work_apply(Work *work, Row *row, const Step *step, Refusal *refusal);
+
+/* Takes back the ids of all but the first `count` that were applied. */
+void work_forget_ids(Work *work, guint count);
+
+/* The event at that position is finished if the transaction commits. */
+void work_finish(Work *work, Position position);

@@ -25,12 +25,17 @@ static const Letter *find_letter(const Transaction *transaction, int partition, 
     return NULL;
 }
 
+/* A run keeps its own order. Otherwise it is by key, and then in the order that they were read. */
 static int place_of(const Session *session, int record)
 {
+    const Message *message = &world.records[record].message;
+    const GPtrArray *run = session->batch ? session->batch->events : NULL;
+    for (guint i = 0; run && i < run->len; i++)
+        if (message_compare(&((const RunEvent *)run->pdata[i])->message, message) == 0)
+            return (int)i;
     return world.records[record].event.key * MOST_RECORDS + session->owner->read_order[record];
 }
 
-/* By key, and then in the order that the owner read them. */
 static int list_finished(const Session *session, const Transaction *transaction, Finished *list)
 {
     const OffsetSet *sets[PARTITIONS] = {0};
@@ -89,12 +94,23 @@ static bool audit_letter(const Session *session, int index, const Letter *letter
     const char *sqlstate = letter->refusal.sqlstate;
     int64_t label = world.records[index].event.cells[LABEL];
     int64_t waited_us = scheduler_now_us() - session->owner->read_us[index];
-    if (g_str_equal(sqlstate, SQLSTATE_LOCK_NOT_AVAILABLE) && waited_us >= retry->give_up_us)
+    bool is_given_up = waited_us >= retry->give_up_us;
+    bool is_out_of_patience = is_given_up || waited_us >= retry->constraints_us;
+    if (g_str_equal(sqlstate, SQLSTATE_TIE) && world.is_orderly)
+        violation("event %d is refused, although it is valid in log order", index);
+    if (g_str_equal(sqlstate, SQLSTATE_LOCK_NOT_AVAILABLE) && is_given_up)
         mark(MARK_GAVE_UP);
+    else if (g_str_equal(sqlstate, SQLSTATE_TIMED_OUT) && is_given_up)
+        mark(MARK_TOO_SLOW);
+    else if (g_str_equal(sqlstate, SQLSTATE_NO_PARTITION) && label == LABEL_LATE_PARTITION &&
+             is_given_up)
+        mark(MARK_UNPLACED);
+    else if (g_str_equal(sqlstate, SQLSTATE_TIE) && is_out_of_patience)
+        mark(MARK_UNTIED);
     else if (g_str_equal(sqlstate, SQLSTATE_TRIGGER) && label == LABEL_FORBIDDEN)
         mark(MARK_FORBIDDEN);
     else if (g_str_equal(sqlstate, SQLSTATE_FOREIGN_KEY) && label >= LABEL_LATE_PARENT &&
-             waited_us >= MIN(retry->constraints_us, retry->give_up_us))
+             is_out_of_patience)
         mark(MARK_ORPHAN);
     else
         return false;
@@ -173,6 +189,18 @@ void audit_checkpoints(void)
             record->message.offset < database->checkpoints[record->message.partition].base)
             violation("event %d is lost", i);
     }
+}
+
+void audit_log_order(void)
+{
+    for (int key = 0; key < KEYS && world.is_orderly; key++) {
+        ModelRow expected = world.in_log_order[key];
+        expected.version = world.database.rows[key].version; /* it counts writes, not events */
+        if (!model_rows_equal(&expected, &world.database.rows[key]))
+            violation("row %d differs from all events taken in log order", key);
+    }
+    if (world.is_orderly)
+        mark(MARK_LOG_ORDER_KEPT);
 }
 
 void audit_tally(const Tally *reported, const Tally *audited)

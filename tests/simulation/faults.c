@@ -44,13 +44,15 @@ void troublemaker_run(Task *task)
         return;
     scheduler_wake(task, draw(1, 150) * MILLISECOND);
     Owner *owner = world.assignees[draw(0, world.partition_count - 1)];
-    int fault = draw(0, 7);
+    int fault = draw(0, 8);
     if (fault <= 1)
         world.standby = world.database;
     else if (fault == 2)
         fail_over();
     else if (fault == 3)
         rebalance();
+    else if (fault == 4)
+        world.table_locked_until_us = scheduler_now_us() + draw(1, 300) * MILLISECOND;
     else if (owner)
         disturb(owner);
 }
@@ -64,7 +66,10 @@ static void change_row(int key)
     if (row->exists)
         changed.version = row->version + (binding->plan->version && one_in(2));
     changed.deleted_at = row->deleted_at;
+    ModelRow before = *row;
     *row = changed;
+    if (world.is_orderly || (world.tie && (world.tie_lock || !ties_hold(world.database.rows))))
+        *row = before;
     world.database.row_stamps[key]++;
     trace("a rival changes row %d", key);
 }

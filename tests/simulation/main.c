@@ -75,11 +75,13 @@ static bool parse_arguments(int argc, char **argv, gint64 *first, guint64 *count
     gboolean traces = false;
     gboolean has_no_fence = false;
     gboolean has_one_offset = false;
+    gboolean hides_ties = false;
     const GOptionEntry entries[] = {
         {"first", 0, 0, G_OPTION_ARG_INT64, first, "Start from this seed (1)", "SEED"},
         {"trace", 0, 0, G_OPTION_ARG_NONE, &traces, "Print all that happens"},
         {"no-fence", 0, 0, G_OPTION_ARG_NONE, &has_no_fence, "Sabotage: ignore claims"},
         {"one-offset", 0, 0, G_OPTION_ARG_NONE, &has_one_offset, "Sabotage: store bases alone"},
+        {"hide-ties", 0, 0, G_OPTION_ARG_NONE, &hides_ties, "Sabotage: fold tied rows by key"},
         {0},
     };
     g_autoptr(GOptionContext) context = g_option_context_new("SEEDS");
@@ -93,6 +95,7 @@ static bool parse_arguments(int argc, char **argv, gint64 *first, guint64 *count
     world.is_tracing = traces;
     world.has_no_fence = has_no_fence;
     world.has_one_offset = has_one_offset;
+    world.hides_ties = hides_ties;
     return true;
 }
 

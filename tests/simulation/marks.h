@@ -28,11 +28,21 @@
     X(LOCK_AWAITED, "lock had after waiting")                          \
     X(ID_RACE, "two transactions recorded one id")                     \
     X(PARENT_ARRIVED, "foreign key met after a retry")                 \
+    X(TABLE_LOCKED, "write met a locked table")                        \
+    X(OVERSIZED, "rows too large to read together")                    \
+    X(TIE_BROKEN, "write broke a tie between rows")                    \
+    X(KEPT_BEHIND_TIE, "event kept behind another row's")              \
+    X(AWAITED_TURN, "refusal waited for earlier events")               \
+    X(LOG_ORDER_KEPT, "tied rows ended as in log order")               \
     X(READ_AGAIN, "events read again")                                 \
     X(READ_AGAIN_IN_PART, "change read again in parts")                \
     X(FOLDED, "deltas folded")                                         \
+    X(PAGE_LEFT, "fold went on after leaving a delta")                 \
     X(REFRESHED, "keys refreshed")                                     \
     X(GAVE_UP, "dead letter: given up")                                \
+    X(TOO_SLOW, "dead letter: too slow")                               \
+    X(UNPLACED, "dead letter: no partition")                           \
+    X(UNTIED, "dead letter: tie between rows")                         \
     X(FORBIDDEN, "dead letter: refused by the database")               \
     X(ORPHAN, "dead letter: foreign key")                              \
     /* These follow the order of Verdict. */                           \

@@ -10,7 +10,17 @@ model_dep = declare_dependency(
 
 simulate = executable(
   'simulate',
-  files('audit.c', 'faults.c', 'main.c', 'owner.c', 'scheduler.c', 'store.c', 'world.c', 'writer.c'),
+  files(
+    'audit.c',
+    'faults.c',
+    'main.c',
+    'owner.c',
+    'scheduler.c',
+    'store.c',
+    'ties.c',
+    'world.c',
+    'writer.c',
+  ),
   dependencies: [model_dep, mimalloc_dep],
 )
 
@@ -18,11 +28,15 @@ simulate = executable(
 test('simulation', simulate, args: ['2000'], timeout: 300)
 
 # A sabotaged run must fail, and for the right reason.
-foreach sabotage : ['no-fence', 'one-offset']
+foreach sabotage, reason : {
+  'no-fence': 'is finished twice',
+  'one-offset': 'is finished twice',
+  'hide-ties': 'valid in log order',
+}
   test(
     'simulation fails with ' + sabotage,
     find_program('sh'),
-    args: ['-c', '"$0" --"$1" 2000 | grep "is finished twice"', simulate, sabotage],
+    args: ['-c', '"$0" --"$1" 50000 | grep "$2"', simulate, sabotage, reason],
     timeout: 300,
   )
 endforeach

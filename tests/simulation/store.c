@@ -22,6 +22,8 @@ static void end_transaction(Store *store)
     for (int i = 0; i < PARTITIONS; i++)
         if (world.checkpoint_locks[i] == session)
             world.checkpoint_locks[i] = NULL;
+    if (world.tie_lock == session)
+        world.tie_lock = NULL;
     world.locked_ids &= ~session->ids_written;
     session->ids_written = 0;
     session->is_in_transaction = false;
@@ -96,6 +98,29 @@ static bool lock_for_read(const Session *session, const Transaction *transaction
     return true;
 }
 
+static bool measure_documents(Transaction *transaction)
+{
+    bool is_whole = true;
+    for (size_t i = 0; transaction->plan->reads_documents && i < transaction->row_count; i++) {
+        is_whole = transaction->document_bytes <= transaction->most_document_bytes;
+        transaction->document_bytes += world.document_bytes[key_of(&transaction->rows[i])];
+    }
+    return is_whole;
+}
+
+/* What stops a read before it has any row. */
+static StoreResult admit_read(Transaction *transaction)
+{
+    if (transaction->row_count && scheduler_now_us() < world.table_locked_until_us) {
+        mark(MARK_TABLE_LOCKED);
+        return fail(transaction, STORE_STALLED, SQLSTATE_LOCK_NOT_AVAILABLE);
+    }
+    if (transaction->is_presumed || measure_documents(transaction))
+        return STORE_OK;
+    mark(MARK_OVERSIZED);
+    return STORE_OVERSIZED;
+}
+
 static StoreResult store_read(Store *store, Transaction *transaction)
 {
     Session *session = session_of(store);
@@ -107,6 +132,9 @@ static StoreResult store_read(Store *store, Transaction *transaction)
     trace("owner %d reads %zu rows in lock mode %d", (int)session->owner->claim,
           transaction->row_count, transaction->lock);
     transaction->is_presumed = transaction->may_presume && one_in(4);
+    StoreResult admitted = admit_read(transaction);
+    if (admitted != STORE_OK)
+        return admitted;
 
     for (size_t i = 0; i < transaction->row_count; i++) {
         Row *row = &transaction->rows[i];
@@ -138,7 +166,11 @@ static StoreResult store_read(Store *store, Transaction *transaction)
 static StoreResult check_label(Transaction *transaction, int key, int64_t label)
 {
     if (label == LABEL_FORBIDDEN)
-        return fail(transaction, STORE_REFUSED, SQLSTATE_TRIGGER);
+        return fail(transaction, world.trigger_result, SQLSTATE_TRIGGER);
+    if (label == LABEL_SLOW)
+        return fail(transaction, STORE_SLOW, SQLSTATE_TIMED_OUT);
+    if (label == LABEL_LATE_PARTITION && scheduler_now_us() < world.partition_arrives_us)
+        return fail(transaction, STORE_UNREADY, SQLSTATE_NO_PARTITION);
     bool parent_is_late =
         label == LABEL_LATE_PARENT && scheduler_now_us() < world.parent_arrives_us;
     if (label == LABEL_LATE_PARENT && !parent_is_late && world.has_missed_parent[key])
@@ -198,6 +230,21 @@ static StoreResult write_row(Session *session, Transaction *transaction, const R
     return written->exists ? check_label(transaction, key, written->cells[LABEL]) : STORE_OK;
 }
 
+static StoreResult check_ties(Session *session, Transaction *transaction)
+{
+    bool writes = false;
+    for (size_t i = 0; i < transaction->row_count; i++)
+        writes |= is_written(&transaction->rows[i]);
+    if (!world.tie || !writes)
+        return STORE_OK;
+    if (!try_lock(session, &world.tie_lock))
+        return block(transaction);
+    if (ties_hold_in_writing(session, transaction))
+        return STORE_OK;
+    mark(MARK_TIE_BROKEN);
+    return fail(transaction, STORE_UNMET, SQLSTATE_TIE);
+}
+
 static void lock_checkpoints(Session *session, Transaction *transaction)
 {
     for (guint i = 0; i < transaction->advances->len && !session->delta_count; i++) {
@@ -217,11 +264,11 @@ static StoreResult store_write(Store *store, Transaction *transaction)
     Session *session = session_of(store);
     if (!session_step(session, MARK_CRASH_BEFORE_WRITE))
         return lose_connection(transaction);
-    for (size_t i = 0; i < transaction->row_count; i++) {
-        StoreResult result = write_row(session, transaction, &transaction->rows[i]);
-        if (result != STORE_OK)
-            return result;
-    }
+    StoreResult result = STORE_OK;
+    for (size_t i = 0; i < transaction->row_count && result == STORE_OK; i++)
+        result = write_row(session, transaction, &transaction->rows[i]);
+    if (result != STORE_OK || (result = check_ties(session, transaction)) != STORE_OK)
+        return result;
 
     uint64_t ids = 0;
     for (guint i = 0; i < transaction->ids->len; i++)
@@ -328,21 +375,18 @@ OffsetSet *store_claim(int partition, int64_t claim)
     return finished;
 }
 
-static bool log_read(Log *log, Single **singles, size_t count, Refusal *failure)
+static bool log_read(Log *log, const LogRequest *request, Refusal *failure)
 {
     if (!session_step((Session *)((char *)log - offsetof(Session, log)), MARK_CRASH_IN_REPLAY))
         return REFUSE(failure, SQLSTATE_NO_CONNECTION, "the broker has gone");
     mark(MARK_READ_AGAIN);
     size_t found = 0;
-    for (int i = 0; i < world.event_count && found < count; i++) {
+    for (int i = 0; i < world.event_count && found < request->count; i++) {
         const Message *message = &world.records[i].message;
-        if (message->partition == singles[0]->message.partition &&
-            message->offset == singles[found]->message.offset) {
-            singles[found]->message = message_copy(message);
-            singles[found++]->is_found = true;
-        }
+        if (message->partition == request->partition && message->offset == request->offsets[found])
+            request->found(request->context, found++, message);
     }
-    if (found < count)
+    if (found < request->count)
         violation("events were asked for out of order, or were never in the log");
     return true;
 }

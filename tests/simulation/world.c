@@ -7,6 +7,22 @@
 
 World world;
 
+/* Gives some of the events that the database refuses a label that it only delays. */
+static void vary_label(Record *record)
+{
+    char *forbidden = record->message.value ? strstr(record->value, "\"label\":7") : NULL;
+    if (!forbidden || one_in(2))
+        return;
+    bool gives_up = world.pipeline.spec.retry.give_up_us != NEVER;
+    int64_t label = gives_up && one_in(2) ? LABEL_SLOW : LABEL_LATE_PARTITION;
+    char *digit = forbidden + strlen("\"label\":");
+    memmove(digit + 1, digit, strlen(digit) + 1);
+    digit[0] = (char)('0' + label / 10);
+    digit[1] = (char)('0' + label % 10);
+    record->message.value_length++;
+    record->event.cells[LABEL] = label;
+}
+
 static void produce_events(void)
 {
     /* A delete of a missing row locks nothing, so remembering it relies on keyed messages. */
@@ -19,7 +35,11 @@ static void produce_events(void)
         Record *record = &world.records[i];
         int key = draw(0, world.key_count - 1);
         int partition = is_keyed ? key % world.partition_count : draw(0, world.partition_count - 1);
-        record_draw(record, &world.pipeline, &world.random, key);
+        if (world.is_orderly)
+            ties_draw_orderly(record, key);
+        else
+            record_draw(record, &world.pipeline, &world.random, key);
+        vary_label(record);
         record->message.partition = partition;
         record->message.leader_epoch = leader_epoch += one_in(10);
         record->message.offset = world.end_offsets[partition]++;
@@ -39,8 +59,17 @@ static void create_database(void)
 {
     const Binding *binding = pipeline_table_binding(&world.pipeline);
     world.database = (Database){0};
-    for (int i = 0; i < KEYS; i++)
+    for (int i = 0; i < KEYS; i++) {
         world.database.rows[i] = row_draw(&world.random, &binding->rules);
+        if (!ties_hold(world.database.rows))
+            world.database.rows[i].cells[LABEL] = SQL_NULL;
+        world.document_bytes[i] = (size_t)1 << (one_in(4) ? draw(4, 21) : 4);
+    }
+    memcpy(world.in_log_order, world.database.rows, sizeof world.in_log_order);
+    bool gives_up = world.pipeline.spec.retry.give_up_us != NEVER;
+    world.partition_arrives_us = gives_up && one_in(2) ? NEVER : draw(0, 300) * MILLISECOND;
+    world.table_locked_until_us = 0;
+    world.trigger_result = one_in(2) ? STORE_REFUSED : STORE_VETOED;
     for (int i = 0; i < PARTITIONS; i++) {
         /* Offset sets have pages of 4096. */
         world.end_offsets[i] = one_in(2) ? 0 : 4096 - draw(0, 10);
@@ -72,6 +101,7 @@ static void coordinator_run(Task *task)
         return;
     if (!faults_go_on() && all_is_finished()) {
         world.is_over = true;
+        audit_log_order();
         for (int i = 0; i < OWNERS; i++)
             if (world.owners[i].engine)
                 owner_kill(&world.owners[i]);
@@ -127,6 +157,7 @@ void world_run(uint64_t seed)
 
     Strategy strategy = (Strategy)draw(STRATEGY_OPTIMISTIC, STRATEGY_REFRESH);
     pipeline_init(&world.pipeline, &world.random, one_in(3) ? STRATEGY_OPTIMISTIC : strategy);
+    ties_draw();
     create_database();
     produce_events();
     world.database.record_count = world.event_count;

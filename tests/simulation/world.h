@@ -2,6 +2,7 @@
 #pragma once
 
 #include "lib/engine.h"
+#include "lib/write/pages.h"
 #include "tests/simulation/marks.h"
 #include "tests/simulation/pipeline.h"
 #include "tests/simulation/scheduler.h"
@@ -9,6 +10,8 @@
 #define MILLISECOND G_TIME_SPAN_MILLISECOND
 
 #define SQLSTATE_FOREIGN_KEY "23503"
+#define SQLSTATE_TIE "23505"
+#define SQLSTATE_NO_PARTITION "23000"
 #define SQLSTATE_TRIGGER "P0001"
 
 enum {
@@ -18,7 +21,17 @@ enum {
     OWNERS = 4,
     WRITERS = 5,
     RIVALS = 2,
+    /* More labels that the database does not accept as they come. */
+    LABEL_SLOW = LABEL_ORPHAN + 1,
+    LABEL_LATE_PARTITION,
 };
+
+/* What the label has to do with other rows. */
+typedef enum {
+    TIE_NONE,
+    TIE_UNIQUE,
+    TIE_PARENT, /* it is the key of a row */
+} TieKind;
 
 /* What is committed. It is a plain value, so a standby is a copy. */
 typedef struct {
@@ -62,9 +75,10 @@ typedef struct {
     Store store;
     Log log;
     Owner *owner; /* NULL while it is idle */
-    Batch *batch;
+    Batch *batch; /* NULL for a fold */
+    Pages pages;
     const Binding *binding;
-    int deltas[MOST_EVENTS]; /* of a fold: the record behind each offset */
+    int deltas[MOST_EVENTS]; /* of a fold's page: the record behind each offset */
     int delta_count;
     Tally audited; /* what the batch must report */
 
@@ -83,9 +97,16 @@ typedef struct {
 typedef struct {
     bool has_no_fence;   /* sabotage: the store tells every writer that it still has its claim */
     bool has_one_offset; /* sabotage: a checkpoint is its base alone */
+    bool hides_ties;     /* sabotage: the engine is not told how the rows are tied */
     bool is_tracing;
     Random random;
     Pipeline pipeline;
+
+    TieKind tie;
+    /* One partition, whose events all keep the tie, and nobody else changes a row or gives up. The
+     * rows must then end as `in_log_order`. */
+    bool is_orderly;
+    ModelRow in_log_order[KEYS];
 
     int key_count;
     int partition_count;
@@ -102,8 +123,13 @@ typedef struct {
     GByteArray *stored_bytes;
     const void *row_locks[KEYS];
     const void *checkpoint_locks[PARTITIONS];
+    const void *tie_lock; /* stands for the waits on an index's entries and on parent rows */
     uint64_t locked_ids;
+    int64_t table_locked_until_us;
+    size_t document_bytes[KEYS];
+    StoreResult trigger_result;
     int64_t parent_arrives_us;
+    int64_t partition_arrives_us;
     bool has_missed_parent[KEYS];
 
     int64_t calm_us; /* when the faults stop */
@@ -160,9 +186,24 @@ void owner_kill(Owner *owner);
 /* writer.c */
 
 Session *writer_find_idle(void);
+/* Without a batch, it folds the deltas. */
 void writer_start(Session *session, Owner *owner, Batch *batch);
 void writer_run(Task *task);
 void folder_run(Task *task);
+
+/* ties.c */
+
+/* Decides on the tie, and tells the pipeline's table. */
+void ties_draw(void);
+
+/* Whether the rows keep the tie. */
+bool ties_hold(const ModelRow *rows);
+
+/* Whether they do throughout a transaction's deletes, then updates, then inserts. */
+bool ties_hold_in_writing(const Session *session, const Transaction *transaction);
+
+/* Draws a record again until it keeps the tie in log order. */
+void ties_draw_orderly(Record *record, int key);
 
 /* store.c */
 
@@ -193,6 +234,9 @@ Tally audit_transaction(const Session *session, const Transaction *transaction);
 
 /* No base may have passed an event that is not finished. */
 void audit_checkpoints(void);
+
+/* At the end of an orderly world. */
+void audit_log_order(void);
 
 void audit_tally(const Tally *reported, const Tally *audited);
 

@@ -13,55 +13,128 @@ Session *writer_find_idle(void)
 
 void writer_start(Session *session, Owner *owner, Batch *batch)
 {
-    bool is_fold = owner == &world.folder;
-    trace("owner %d takes %u items from lane %d", (int)owner->claim, batch->items->len,
-          batch->lane);
-    owner->batches_out[batch->lane]++;
+    Lane lane = batch ? batch->lane : LANE_ISOLATE;
+    trace("owner %d takes a batch of kind %d from lane %d", (int)owner->claim,
+          batch ? (int)batch->kind : -1, lane);
+    owner->batches_out[lane]++;
     session->owner = owner;
     session->batch = batch;
-    session->binding = is_fold ? &world.pipeline.deltas : &world.pipeline.events;
+    session->binding = batch ? &world.pipeline.events : &world.pipeline.deltas;
     session->audited = (Tally){0};
     scheduler_wake(&session->task, 0);
+}
+
+static void mark_run(const GPtrArray *events)
+{
+    for (guint i = 0; i < events->len; i++) {
+        const RunEvent *event = events->pdata[i];
+        bool is_behind_own_row = false;
+        for (guint j = 0; j < i; j++) {
+            const RunEvent *earlier = events->pdata[j];
+            is_behind_own_row |= earlier->state != RUN_DONE && earlier->step && event->step &&
+                                 key_compare(&earlier->key, &event->key) == 0;
+        }
+        if (event->state == RUN_BEHIND && !is_behind_own_row)
+            mark(MARK_KEPT_BEHIND_TIE);
+        if (event->state == RUN_FAILED && event->awaits_turn)
+            mark(MARK_AWAITED_TURN);
+    }
 }
 
 static void mark_outcomes(const Batch *batch)
 {
     if (batch->result == BATCH_FENCED)
         mark(MARK_FENCED);
-    for (guint i = 0; i < batch->items->len; i++) {
+    if (batch->kind == BATCH_OF_EVENTS)
+        mark_run(batch->events);
+    for (guint i = 0; batch->kind == BATCH_TO_REREAD && i < batch->items->len; i++) {
         const Item *item = &g_array_index(batch->items, Item, i);
-        if (item->finished && item->single_count && item->single_count < item->events)
+        if (item->events < item->change->positions.count)
             mark(MARK_READ_AGAIN_IN_PART);
     }
+}
+
+static void conclude(Session *session, const Tally *tally, BatchResult result, Lane lane)
+{
+    Owner *owner = session->owner;
+    if (session->is_in_transaction)
+        violation("a batch left its transaction open");
+    audit_tally(tally, &session->audited);
+    session_step(session, MARK_CRASH_AFTER_COMMIT);
+    if (result != BATCH_OK && !owner->is_dead)
+        owner_kill(owner);
+    owner->batches_out[lane]--;
+}
+
+static void write_batch(Session *session)
+{
+    Batch *batch = session->batch;
+    batch_write(batch, &session->store, &session->log);
+    mark_outcomes(batch);
+    conclude(session, &batch->tally, batch->result, batch->lane);
+    engine_settle(session->owner->engine, batch, scheduler_now_us());
+    scheduler_wake(&session->owner->task, 0);
+}
+
+/* Deltas are read by key, and then in the order that they were made. */
+static int place_of_delta(int record)
+{
+    return world.records[record].event.key * MOST_RECORDS + record;
+}
+
+/* The first that is not folded after the one at `place`, or -1. */
+static int next_delta(int place)
+{
+    int next = -1;
+    for (int i = world.event_count; i < world.database.record_count; i++)
+        if (!world.database.is_finished[i] && place_of_delta(i) > place &&
+            (next < 0 || place_of_delta(i) < place_of_delta(next)))
+            next = i;
+    return next;
+}
+
+static bool read_page(Pages *pages, Page *page, Refusal *failure)
+{
+    Session *session = (Session *)((char *)pages - offsetof(Session, pages));
+    if (!session_step(session, MARK_CRASH_BEFORE_READ))
+        return REFUSE(failure, SQLSTATE_NO_CONNECTION, "the database has gone");
+    int last = session->delta_count ? session->deltas[session->delta_count - 1] : -1;
+    if (last >= 0 && !world.database.is_finished[last])
+        mark(MARK_PAGE_LEFT);
+    session->delta_count = 0;
+    int next = next_delta(last >= 0 ? place_of_delta(last) : -1);
+    for (; next >= 0 && session->delta_count < (int)world.options.batch_rows;
+         next = next_delta(place_of_delta(next))) {
+        session->owner->read_order[next] = session->delta_count;
+        session->deltas[session->delta_count++] = next;
+        g_array_append_val(page->messages, world.records[next].message);
+        g_array_append_vals(page->waited_us, &(int64_t){0}, 1);
+    }
+    page->is_last = next < 0;
+    return true;
+}
+
+static void fold(Session *session)
+{
+    g_auto(PagesOutcome) outcome = {0};
+    session->pages = (Pages){read_page};
+    pages_write(world.pipeline.deltas.plan, &session->pages, &session->store, &outcome);
+    if (outcome.tally.applied)
+        mark(MARK_FOLDED);
+    conclude(session, &outcome.tally, outcome.result, LANE_ISOLATE);
+    session->delta_count = 0;
 }
 
 void writer_run(Task *task)
 {
     Session *session = (Session *)task;
-    Owner *owner = session->owner;
-    Batch *batch = session->batch;
-    batch_write(batch, &session->store, &session->log);
-    if (session->is_in_transaction)
-        violation("a batch left its transaction open");
-    audit_tally(&batch->tally, &session->audited);
-    mark_outcomes(batch);
-    session_step(session, MARK_CRASH_AFTER_COMMIT);
-
-    if (batch->result != BATCH_OK && !owner->is_dead)
-        owner_kill(owner);
-    owner->batches_out[batch->lane]--;
-    if (owner == &world.folder) {
-        if (batch->tally.applied)
-            mark(MARK_FOLDED);
-        batch_free(batch);
-    } else {
-        engine_settle(owner->engine, batch, scheduler_now_us());
-        scheduler_wake(&owner->task, 0);
-    }
+    if (session->batch)
+        write_batch(session);
+    else
+        fold(session);
 
     bool was_sought = !writer_find_idle();
     session->owner = NULL;
-    session->delta_count = 0;
     for (int i = 0; i < OWNERS && was_sought; i++)
         if (world.owners[i].engine)
             scheduler_wake(&world.owners[i].task, 0);
@@ -74,24 +147,9 @@ void folder_run(Task *task)
     Session *session = writer_find_idle();
     if (!world.is_over)
         scheduler_wake(task, FOLD_EVERY_US);
-    if (!session || folder->batches_out[LANE_ISOLATE])
-        return;
-
-    Message messages[MOST_EVENTS];
-    int count = 0;
-    for (int i = world.event_count; i < world.database.record_count; i++) {
-        if (world.database.is_finished[i])
-            continue;
-        folder->read_order[i] = count;
-        session->deltas[count] = i;
-        messages[count++] = world.records[i].message;
-    }
-    if (count == 0)
+    if (!session || folder->batches_out[LANE_ISOLATE] || next_delta(-1) < 0)
         return;
     folder->is_dead = false;
     folder->server = world.server;
-    session->delta_count = count;
-    writer_start(session, folder,
-                 batch_from_messages(world.pipeline.deltas.plan, messages, (size_t)count, 0,
-                                     (NameListener){0}));
+    writer_start(session, folder, NULL);
 }

@@ -67,7 +67,7 @@ def test_a_partitioned_table(db, tell):
         INSERT INTO t VALUES ('east', 1, 10), ('west', 1, 20), ('east', 2, 30), ('west', 2, 40);
     """)
     tell(
-        {"table": "t", "merge": {"add": ["n"]}, "tombstones": "delete"},
+        {"table": "t", "merge": {"add": ["n"]}, "tombstones": "delete", "retry": {"give_up": "1s"}},
         [{"region": "east", "id": 1, "n": 1}] * 2,
         [Message(None, {"region": "west", "id": 2})],
         [{"region": "west", "id": 3, "n": 1}] * 2,

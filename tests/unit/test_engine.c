@@ -15,22 +15,29 @@ static const Setup setup = {
                [RULE_LAST] = NAMES("title"),
                [RULE_MAX] = NAMES("at")},
      .window_us = G_TIME_SPAN_HOUR,
-     .retry = {.attempts = 1, .constraints_us = NEVER, .give_up_us = NEVER}},
+     .retry = {1, 10 * G_TIME_SPAN_MILLISECOND, .constraints_us = NEVER, .give_up_us = NEVER}},
     .check = "(n >= 0)",
 };
 
 static Fixture *fixture;
 static Engine *engine;
 static int64_t next_offset;
+static int64_t now_us;
 
 /* A store with no rows, and a log that may have lost its events. */
 static const char *logged_value;
+static int events_read_again;
+static StoreResult row_result;
 static int transactions;
 static int letters;
 static char *first_letter;
 
 static StoreResult accept_transaction(Store *store G_GNUC_UNUSED, Transaction *transaction)
 {
+    if (transaction->row_count && row_result != STORE_OK) {
+        refusal_set(&transaction->refusal, "23503", "it has no parent");
+        return row_result;
+    }
     for (guint i = 0; i < transaction->letters->len; i++) {
         const Message *message = g_array_index(transaction->letters, Letter, i).message;
         if (letters++ == 0)
@@ -55,12 +62,13 @@ static void roll_back(Store *store G_GNUC_UNUSED)
 {
 }
 
-static bool read_log(Log *log G_GNUC_UNUSED, Single **singles, size_t count,
+static bool read_log(Log *log G_GNUC_UNUSED, const LogRequest *request,
                      Refusal *failure G_GNUC_UNUSED)
 {
-    for (size_t i = 0; i < count && logged_value; i++) {
-        singles[i]->message = fixture_message(singles[i]->message.offset, "1", logged_value);
-        singles[i]->is_found = true;
+    for (size_t i = 0; i < request->count && logged_value; i++) {
+        g_auto(Message) message = fixture_message(request->offsets[i], "1", logged_value);
+        request->found(request->context, i, &message);
+        events_read_again++;
     }
     return true;
 }
@@ -69,17 +77,26 @@ static void write_batch(Batch *batch)
 {
     batch_write(batch, &(Store){count_transaction, accept_transaction, do_nothing, roll_back},
                 &(Log){read_log});
-    engine_settle(engine, batch, 0);
+    engine_settle(engine, batch, now_us);
+}
+
+/* Writes the batch that is due first, when it is. */
+static void step(void)
+{
+    Lane first = LANE_PROMPT;
+    for (Lane lane = 0; lane < LANES; lane++)
+        first = engine_next_due(engine, lane) < engine_next_due(engine, first) ? lane : first;
+    now_us = MAX(now_us, engine_next_due(engine, first));
+    Batch *batch = engine_take(engine, first, now_us);
+    if (batch)
+        write_batch(batch);
 }
 
 static void drain(void)
 {
     engine_hurry(engine);
-    for (Lane lane = 0; !engine_state(engine).is_finished; lane = (lane + 1) % LANES) {
-        Batch *batch = engine_take(engine, lane, 0);
-        if (batch)
-            write_batch(batch);
-    }
+    while (!engine_state(engine).is_finished)
+        step();
 }
 
 static void set_up(void)
@@ -89,7 +106,8 @@ static void set_up(void)
         engine_new(fixture->plan,
                    (EngineOptions){.memory_bytes = MEMORY_BYTES, .batch_rows = 100, .writers = 2});
     engine_add_partition(engine, &(Checkpoint){0, 0, -1, -1}, offset_set_new());
-    next_offset = transactions = letters = 0;
+    next_offset = now_us = events_read_again = transactions = letters = 0;
+    row_result = STORE_OK;
     logged_value = NULL;
 }
 
@@ -151,6 +169,27 @@ START_TEST(a_sold_out_item_costs_few_transactions)
     drain();
     ck_assert_int_eq(letters, 2000);
     ck_assert_int_lt(transactions, 2000 / 40);
+}
+END_TEST
+
+START_TEST(a_waiting_key_is_read_again_once_and_named)
+{
+    logged_value = "{'n': 1}";
+    row_result = STORE_UNMET;
+    feed("1", logged_value, 3);
+    engine_hurry(engine);
+    while (now_us < G_TIME_SPAN_MINUTE)
+        step();
+    ck_assert_int_eq(events_read_again, 3);
+    ck_assert_int_gt(transactions, 60);
+    ck_assert_int_lt(transactions, 60 * 8);
+    g_autofree char *holdup = engine_describe_holdup(engine, now_us);
+    ck_assert_str_eq(holdup, "key (id = 1) at partition 0 offset 0: it has no parent");
+
+    row_result = STORE_OK;
+    drain();
+    ck_assert_int_eq(letters, 0);
+    ck_assert_ptr_null(engine_describe_holdup(engine, now_us));
 }
 END_TEST
 
@@ -218,6 +257,7 @@ void add_engine_tests(TCase *tests)
     tcase_add_test(tests, writes_early_near_the_budget_and_pauses_at_it);
     tcase_add_test(tests, undecodable_messages_count_towards_the_budget);
     tcase_add_test(tests, a_sold_out_item_costs_few_transactions);
+    tcase_add_test(tests, a_waiting_key_is_read_again_once_and_named);
     tcase_add_test(tests, events_gone_from_the_log_leave_their_change_as_a_letter);
     ADD_TABLE_TEST(tests, notices_a_log_that_was_cut_and_written_again, records);
 

@@ -10,33 +10,31 @@ static const char *const key_lists[] = {
     "same-start-123456789a same-start-123456789b same-start-2",
 };
 
-static bool has_events(const Plan *plan G_GNUC_UNUSED, Item *item)
+static const Key *as_key(gconstpointer key)
 {
-    return item->events > 0;
+    return key;
 }
 
-START_TEST(sorts_the_chosen_by_their_whole_keys)
+/* Each key is there twice, and the two must stay in their order. */
+START_TEST(sorts_by_whole_keys_and_keeps_equal_ones_in_order)
 {
     g_auto(GStrv) texts = g_strsplit(key_lists[_i], " ", -1);
-    guint count = g_strv_length(texts);
-    g_autofree Key *keys = g_new(Key, count);
-    g_autoptr(Batch) batch = batch_new(NULL);
-    for (guint i = count; i-- > 0;) {
+    size_t count = g_strv_length(texts);
+    g_autofree Key *keys = g_new(Key, 2 * count);
+    g_autoptr(GPtrArray) sorted = g_ptr_array_new();
+    for (size_t i = count; i-- > 0;) {
         uint32_t length = (uint32_t)strlen(texts[i]) + 1;
-        keys[i] = (Key){texts[i], length, length};
-        const Item chosen_and_not[] = {{.key = &keys[i], .events = 1}, {.key = &keys[i]}};
-        g_array_append_vals(batch->items, chosen_and_not, 2);
+        keys[2 * i] = keys[2 * i + 1] = (Key){texts[i], length, length};
+        g_ptr_array_add(sorted, &keys[2 * i]);
+        g_ptr_array_add(sorted, &keys[2 * i + 1]);
     }
-    g_array_append_vals(batch->items, &(Item){.events = 1}, 1);
-
-    g_autoptr(GPtrArray) sorted = items_in_key_order(batch, has_events);
-    ck_assert_uint_eq(sorted->len, count + 1);
-    for (guint i = 0; i <= count; i++)
-        ck_assert_ptr_eq(((Item *)sorted->pdata[i])->key, i ? &keys[i - 1] : NULL);
+    sort_by_key(sorted, as_key);
+    for (size_t i = 0; i < 2 * count; i++)
+        ck_assert_ptr_eq(sorted->pdata[i], &keys[i]);
 }
 END_TEST
 
 void add_order_tests(TCase *tests)
 {
-    ADD_TABLE_TEST(tests, sorts_the_chosen_by_their_whole_keys, key_lists);
+    ADD_TABLE_TEST(tests, sorts_by_whole_keys_and_keeps_equal_ones_in_order, key_lists);
 }

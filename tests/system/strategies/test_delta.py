@@ -284,6 +284,77 @@ def test_a_column_removed_from_merge_leaves_the_view(db, topic, new_daemon):
     assert db.rows("TABLE stock_live") == [(1, 1)]
 
 
+def test_a_column_removed_from_merge_has_its_deltas_folded(db, topic, new_daemon):
+    topic.produce([{"id": 1, "amount": 1, "high": 5}])
+    new_daemon(pipeline("1h")).drain()
+    db.execute(f"{APPEND} (2, 2)")
+    new_daemon(pipeline(merge={"add": ["amount"]}, topic=None)).drain()
+    assert db.rows("SELECT amount, events, high FROM stock ORDER BY id") == [
+        (1, 1, 5),
+        (2, None, None),
+    ]
+
+
+def test_an_old_instance_folds_the_column_that_a_new_one_has_added(db, topic, new_daemon, start):
+    start(topic=None, name="old", merge={"add": ["amount"]})
+    topic.produce([{"id": 1, "amount": 1, "returns": 3}])
+    new_daemon(pipeline("1h", merge={"add": ["amount", "returns"]})).drain()
+    db.wait_for_rows("SELECT amount, returns FROM stock", [(1, 3)])
+
+
+def test_a_fold_waits_rather_than_drop_a_value_that_it_has_no_rule_for(db, start):
+    daemon = start(topic=None)
+    db.execute("ALTER TABLE stock_delta ADD refunds int; INSERT INTO stock_delta VALUES (1, 1)")
+    db.wait_for_rows(ROWS, [(1, 1)])
+    db.execute("INSERT INTO stock_delta (id, amount, refunds) VALUES (1, 1, 5)")
+    daemon.wait_for_log('deltas of "refunds"')
+    assert (db.rows(ROWS), db.value(DELTAS)) == ([(1, 1)], 1)
+    db.execute("ALTER TABLE stock_delta DROP refunds")
+    db.wait_for_rows(ROWS, [(1, 2)])
+
+
+def test_a_rule_does_not_change_under_its_deltas(db, topic, new_daemon):
+    topic.produce([{"id": 1, "amount": 1}])
+    new_daemon(pipeline("1h")).drain()
+    assert "made for add" in new_daemon(pipeline(merge={"max": ["amount"]})).findings()
+
+
+@pytest.mark.parametrize("delta", [None, {"table": "more"}], ids=["table", "view"])
+def test_two_pipelines_do_not_share_under_two_spellings(new_daemon, delta):
+    second = pipeline(table="public.stock", merge={"add": ["returns"]}, delta=delta)
+    assert "each needs its own" in new_daemon(pipeline(delta=None), second).findings()
+
+
+def test_the_deltas_of_another_table_are_not_taken(db, new_daemon):
+    db.execute("CREATE TABLE other (LIKE stock INCLUDING ALL)")
+    new_daemon(pipeline(topic=None)).drain()
+    assert "holds the deltas of stock" in new_daemon(pipeline(table="other")).findings()
+
+
+def test_a_row_that_is_freed_between_two_pages_keeps_its_deltas_in_order(db, new_daemon):
+    db.execute("ALTER TABLE stock ADD CHECK (amount >= 0); INSERT INTO stock VALUES (0, 0), (1, 0)")
+    daemon = new_daemon(pipeline("1h", topic=None, batch_rows=2))
+    daemon.drain()
+    db.execute(f"{APPEND} (0, 1), (1, 10), (1, -1), (1, -1)")
+    gate = Gate(db).place("BEFORE UPDATE ON stock")
+    with holding(db, "SELECT FROM stock WHERE id = 1 FOR UPDATE"):
+        daemon.launch([*daemon.command(), "--drain"])
+        gate.wait_for_arrivals()
+    gate.open()
+    assert daemon.process.wait() == 0
+    daemon.drain()
+    assert (db.rows(ROWS), db.dead_letters()) == ([(0, 1), (1, 8)], [])
+
+
+def test_deltas_that_stay_unfolded_are_named(db, start):
+    db.execute("INSERT INTO stock (id) VALUES (1)")
+    daemon = start(topic=None)
+    with holding(db, "SELECT FROM stock FOR UPDATE"):
+        db.execute(f"{APPEND} (1, 1)")
+        wait_until(lambda: "the fold of key (id = 1)" in daemon.run("status").stdout)
+    wait_until(lambda: "held up" not in daemon.run("status").stdout)
+
+
 def test_a_drain_folds_only_if_there_is_no_topic(db, topic, new_daemon):
     topic.produce([{"id": 1, "amount": 1}])
     new_daemon(pipeline("1h")).drain()

@@ -3,8 +3,6 @@
 #include "daemon/postgres/rows.h"
 #include "daemon/postgres/schema.h"
 
-#define VIEW_MARK "Rows plus their deltas; kept by coalesced. "
-
 /* The type of a column in the delta table: a sum gets room to spare. */
 static const char *delta_type(const PlanColumn *column)
 {
@@ -13,69 +11,17 @@ static const char *delta_type(const PlanColumn *column)
     return rule_sums(column->rule) ? wide[column->type->kind] : column->type->display;
 }
 
-/* Gives one row: the relation's full name, and whether one that we did not make has that name. */
-static PGresult *resolve(Db *db, const Target *target, const char *given, const char *suffix,
-                         GError **error)
+/* The key's columns, and then the merged ones. */
+static size_t count_columns(const Target *target)
 {
-    g_autofree char *schema = sql_identifier(target->catalog->schema);
-    g_autofree char *bare = g_strconcat(target->catalog->name, suffix, NULL);
-    g_autofree char *quoted = sql_identifier(bare);
-    g_autofree char *beside = g_strconcat(schema, ".", quoted, NULL);
-    return db_query(
-        db, error,
-        "SELECT name, c.oid IS NOT NULL AND (c.oid = $3::regclass OR NOT CASE $2 "
-        "  WHEN '_live' THEN starts_with(coalesce(obj_description(c.oid, 'pg_class'), ''), $4) "
-        "  ELSE EXISTS (SELECT FROM pg_attribute WHERE attrelid = c.oid AND attname = 'delta_id') "
-        "  END) "
-        "FROM parse_ident($1) part, format('%I.%I', "
-        "  coalesce(part[cardinality(part) - 1], current_schema(), 'public'), "
-        "  part[cardinality(part)]) name LEFT JOIN pg_class c ON c.oid = to_regclass(name)",
-        given ? given : beside, suffix, target->catalog->table->name, VIEW_MARK, NULL);
+    return target->fold_plan->key_count + target->view_columns->len;
 }
 
-/* A view can be replaced only by one that adds columns at the end, so those it has come first. */
-static bool order_view_columns(Db *db, Target *target, GError **error)
+static const PlanColumn *column_at(const Target *target, size_t index)
 {
-    g_autoptr(PGresult) shown = db_query(
-        db, error,
-        "SELECT attname FROM pg_attribute WHERE attrelid = to_regclass($1) ORDER BY attnum",
-        target->delta_view, NULL);
     const Plan *plan = target->fold_plan;
-    GPtrArray *columns = target->view_columns = g_ptr_array_new();
-    for (int row = 0; row < PQntuples(shown); row++)
-        for (size_t i = plan->key_count; i < plan->column_count; i++)
-            if (g_str_equal(plan->columns[i].column->name, db_text(shown, row, 0)))
-                g_ptr_array_add(columns, &plan->columns[i]);
-    for (size_t i = plan->key_count; i < plan->column_count; i++)
-        if (!g_ptr_array_find(columns, &plan->columns[i], NULL))
-            g_ptr_array_add(columns, &plan->columns[i]);
-    return shown != NULL;
-}
-
-bool delta_resolve_names(Db *db, Target *target, GPtrArray *problems, GError **error)
-{
-    const DeltaSettings *settings = &target->pipeline->delta;
-    const struct {
-        const char *setting;
-        const char *given;
-        const char *suffix;
-        char **name;
-    } relations[] = {
-        {"delta.table", settings->table, "_delta", &target->delta_table},
-        {"delta.view", settings->view, "_live", &target->delta_view},
-    };
-    for (size_t i = 0; i < G_N_ELEMENTS(relations); i++) {
-        g_autoptr(PGresult) found =
-            resolve(db, target, relations[i].given, relations[i].suffix, error);
-        if (!found)
-            return false;
-        *relations[i].name = g_strdup(db_text(found, 0, 0));
-        if (db_flag(found, 0, 1))
-            problems_add(problems, relations[i].setting,
-                         "%s exists and was not made by coalesced; choose another name",
-                         *relations[i].name);
-    }
-    return order_view_columns(db, target, error);
+    return index < plan->key_count ? &plan->columns[index]
+                                   : target->view_columns->pdata[index - plan->key_count];
 }
 
 static char *aggregate(const PlanColumn *column, const char *name)
@@ -97,10 +43,8 @@ static char *view_query(const Target *target)
     g_autoptr(GString) shown = g_string_new(NULL);
     g_autoptr(GString) read = g_string_new(NULL);
     g_autoptr(GString) key = g_string_new(NULL);
-    for (size_t i = 0; i < plan->column_count; i++) {
-        const PlanColumn *column = i < plan->key_count
-                                       ? &plan->columns[i]
-                                       : target->view_columns->pdata[i - plan->key_count];
+    for (size_t i = 0; i < count_columns(target); i++) {
+        const PlanColumn *column = column_at(target, i);
         const char *type = delta_type(column);
         g_autofree char *name = sql_identifier(column->column->name);
         g_string_append_printf(read, ", %s::%s", name, type);
@@ -123,7 +67,7 @@ static char *view_comment(const Target *target)
 {
     g_autofree char *query = view_query(target);
     g_autofree char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA256, query, -1);
-    return g_strdup_printf(VIEW_MARK "%.16s", digest);
+    return g_strdup_printf(DELTA_VIEW_MARK "%.16s", digest);
 }
 
 static void add_table_ddl(GPtrArray *ddl, const Target *target)
@@ -132,9 +76,9 @@ static void add_table_ddl(GPtrArray *ddl, const Target *target)
     g_autoptr(GString) columns = g_string_new(NULL);
     g_autoptr(GString) key = g_string_new(NULL);
     g_autoptr(GString) alter = g_string_new(NULL);
-    for (size_t i = 0; i < plan->column_count; i++) {
-        g_autofree char *name = sql_identifier(plan->columns[i].column->name);
-        const char *type = delta_type(&plan->columns[i]);
+    for (size_t i = 0; i < count_columns(target); i++) {
+        g_autofree char *name = sql_identifier(column_at(target, i)->column->name);
+        const char *type = delta_type(column_at(target, i));
         g_string_append_printf(columns, "    %s %s,\n", name, type);
         if (i < plan->key_count)
             g_string_append_printf(key, "%s, ", name);
@@ -151,6 +95,22 @@ static void add_table_ddl(GPtrArray *ddl, const Target *target)
         g_ptr_array_add(ddl, g_strconcat("ALTER TABLE ", target->delta_table, alter->str, NULL));
 }
 
+/* With these a fold knows whose deltas it has, and what to do with a column that it does not merge.
+ */
+static void add_comments(GPtrArray *ddl, const Target *target)
+{
+    g_autofree char *owner = g_strconcat(DELTA_TABLE_MARK, target->catalog->table->name, NULL);
+    g_autofree char *literal = sql_literal(owner);
+    g_ptr_array_add(ddl,
+                    g_strdup_printf("COMMENT ON TABLE %s IS %s", target->delta_table, literal));
+    for (guint i = 0; i < target->view_columns->len; i++) {
+        const PlanColumn *column = target->view_columns->pdata[i];
+        g_autofree char *name = sql_identifier(column->column->name);
+        g_ptr_array_add(ddl, g_strdup_printf("COMMENT ON COLUMN %s.%s IS '" DELTA_COLUMN_MARK "%s'",
+                                             target->delta_table, name, rule_name(column->rule)));
+    }
+}
+
 GPtrArray *delta_ddl(const Target *target)
 {
     GPtrArray *ddl = g_ptr_array_new_with_free_func(g_free);
@@ -159,6 +119,7 @@ GPtrArray *delta_ddl(const Target *target)
     /* Changes nothing, but locks the view before the table, as its readers do. */
     g_ptr_array_add(ddl, g_strdup_printf("ALTER VIEW IF EXISTS %s RESET (check_option)", view));
     add_table_ddl(ddl, target);
+    add_comments(ddl, target);
 
     /* Replacing keeps the view's grants and dependants, but cannot remove columns. */
     g_autofree char *query = view_query(target);
@@ -175,9 +136,13 @@ GPtrArray *delta_ddl(const Target *target)
 bool delta_is_current(Db *db, const Target *target, bool *is_current, GError **error)
 {
     g_autofree char *comment = view_comment(target);
+    /* A table without its comments works, so they are added only by a role that may. */
     g_autoptr(PGresult) found =
-        db_query(db, error, "SELECT obj_description(to_regclass($1), 'pg_class') = $2",
-                 target->delta_view, comment, NULL);
+        db_query(db, error,
+                 "SELECT obj_description(to_regclass($1), 'pg_class') = $2 AND NOT EXISTS (SELECT "
+                 "FROM pg_class WHERE oid = to_regclass($3) AND pg_has_role(relowner, 'USAGE') "
+                 "AND obj_description(oid, 'pg_class') IS NULL)",
+                 target->delta_view, comment, target->delta_table, NULL);
     *is_current = found && db_flag(found, 0, 0);
     return found != NULL;
 }
