@@ -33,7 +33,8 @@ static const char summary_sql[] =
     "  round(extract(epoch FROM now() - min(oldest_at)), 1) AS oldest_unwritten_seconds "
     "  FROM reports WHERE is_fresh) sums "
     "LEFT JOIN (SELECT * FROM reports ORDER BY is_fresh DESC, "
-    "  array_position('{stopped,waiting,running,starting}', state) LIMIT 1) worst ON true";
+    "  array_position('{stopped,waiting,running,starting}', state), cause IS NULL "
+    "  LIMIT 1) worst ON true";
 
 /* The same columns, without our tables. */
 static const char never_run_sql[] =

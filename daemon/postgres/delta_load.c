@@ -82,7 +82,7 @@ static bool check_table(Db *db, const Target *target, GPtrArray *problems, GErro
     g_autoptr(PGresult) found = db_query(
         db, error,
         "SELECT relpersistence <> 'p', nullif(CASE WHEN starts_with(note, $3) "
-        "  THEN to_regclass(substr(note, length($3) + 1)) END, to_regclass($2)) "
+        "  THEN to_regclass(substr(note, length($3) + 1)) END, to_regclass($2))::regclass "
         "FROM pg_class c, obj_description(c.oid, 'pg_class') note WHERE c.oid = to_regclass($1)",
         name, target->catalog->table->name, DELTA_TABLE_MARK, NULL);
     if (PQntuples(found) && db_flag(found, 0, 0))
