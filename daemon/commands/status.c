@@ -30,7 +30,7 @@ static const char summary_sql[] =
     "(SELECT count(*) FROM " OURS "dead_letters WHERE pipeline = $1) AS dead_letters "
     "FROM (SELECT count(*) AS instances, coalesce(sum(queued_keys), 0) AS queued_keys, "
     "  coalesce(sum(retrying_keys), 0) AS retrying_keys, "
-    "  round(extract(epoch FROM now() - min(oldest_at)), 1) AS oldest_unwritten_seconds "
+    "  round(extract(epoch FROM now() - min(oldest_at))::numeric, 1) AS oldest_unwritten_seconds "
     "  FROM reports WHERE is_fresh) sums "
     "LEFT JOIN (SELECT * FROM reports ORDER BY is_fresh DESC, "
     "  array_position('{stopped,waiting,running,starting}', state), cause IS NULL "
@@ -64,7 +64,7 @@ static bool add_blockers(Status *status, Node *pipeline, const char *name, GErro
         g_autoptr(PGresult) found = db_query(
             status->db, error,
             "SELECT DISTINCT b.pid, b.usename::text AS role, b.application_name AS application, "
-            "b.state, round(extract(epoch FROM now() - b.xact_start)) AS transaction_seconds "
+            "b.state, extract(epoch FROM now() - b.xact_start)::bigint AS transaction_seconds "
             "FROM (SELECT pid FROM pg_stat_activity WHERE datname = current_database() "
             "  AND application_name = left('coalesced ' || split_part(application_name, ' ', 2) "
             "    || ' ' || $1, 63) OFFSET 0) ours, unnest(pg_blocking_pids(ours.pid)) blocker "
