@@ -98,6 +98,39 @@ static const GOptionEntry options[] = {
     {"man", 0, 0, FLAG, &given.man, "As scdoc, for the manual page"},
 };
 
+/* All that was written for each option that takes one value. GLib alone would keep the last. */
+static GStrv written[G_N_ELEMENTS(options)];
+
+static GOptionEntry collecting_repeats(size_t index)
+{
+    GOptionEntry option = options[index];
+    if (option.arg == TEXT || option.arg == G_OPTION_ARG_INT) {
+        option.arg = G_OPTION_ARG_FILENAME_ARRAY;
+        option.arg_data = &written[index];
+    }
+    return option;
+}
+
+/* Returns the exit status of a misuse, or EXIT_SUCCESS. */
+static int take_value(const GOptionEntry *option, GStrv values)
+{
+    for (GStrv other = values + 1; *other; other++)
+        if (!g_str_equal(*other, values[0]))
+            return command_misused(
+                "--%s is given more than once, but takes one value; %s", option->long_name,
+                option->arg_data == &given.config ? "put all pipelines in one file"
+                                                  : "run the command once for each");
+    gint64 number = 0;
+    if (option->arg == TEXT)
+        *(char **)option->arg_data = values[0];
+    else if (g_ascii_string_to_signed(values[0], 10, INT_MIN, INT_MAX, &number, NULL))
+        *(int *)option->arg_data = (int)number;
+    else
+        return command_misused("--%s takes a whole number, not \"%s\"", option->long_name,
+                               values[0]);
+    return EXIT_SUCCESS;
+}
+
 static void print_overview(FILE *out)
 {
     fputs("coalesced merges update events from Kafka and writes each PostgreSQL row once per "
@@ -164,7 +197,8 @@ static GOptionContext *describe_options(const CommandInfo *command)
     g_auto(GStrv) allowed = g_strsplit(command->options, " ", -1);
     for (size_t i = 0; i < G_N_ELEMENTS(options); i++)
         if (i == 0 || g_strv_contains((const char *const *)allowed, options[i].long_name))
-            g_option_context_add_main_entries(context, (GOptionEntry[]){options[i], {0}}, NULL);
+            g_option_context_add_main_entries(context, (GOptionEntry[]){collecting_repeats(i), {0}},
+                                              NULL);
 
     g_autoptr(GString) examples = g_string_new("Examples:\n");
     g_string_replace(g_string_append(examples, command->examples), "\n", "\n  ", 0);
@@ -207,6 +241,9 @@ static int parse_and_run(const CommandInfo *command, int count, char **words)
     g_autoptr(GError) error = NULL;
     if (!g_option_context_parse(context, &count, &words, &error))
         return command_misused("%s; see %s --help", error->message, name);
+    for (size_t i = 0; i < G_N_ELEMENTS(options); i++)
+        if (written[i] && take_value(&options[i], written[i]) != EXIT_SUCCESS)
+            return EXIT_USAGE;
     g_auto(GStrv) operands = g_strsplit(command->operands, " ", -1);
     if ((guint)count - 1 > g_strv_length(operands))
         return command_misused("too many arguments; a file goes after -c, and other values after "
