@@ -45,8 +45,12 @@ yyjson_doc *json_parse(const char *text, size_t length, const yyjson_alc *alloca
     yyjson_read_err error;
     yyjson_doc *document = yyjson_read_opts((char *)text + start, length - start,
                                             YYJSON_READ_NUMBER_AS_RAW, allocator, &error);
+    if (!document && error.code == YYJSON_READ_ERROR_MEMORY_ALLOCATION) {
+        if (allocator)
+            return json_parse(text, length, NULL, refusal);
+        g_error("out of memory"); /* as g_malloc() would say */
+    }
     if (!document) {
-        g_assert(error.code != YYJSON_READ_ERROR_MEMORY_ALLOCATION);
         refusal_set(refusal, SQLSTATE_BAD_SYNTAX, "not valid JSON: %s at byte %zu",
                     length > start ? error.msg : "it is empty", start + error.pos);
     }
@@ -58,6 +62,14 @@ yyjson_doc *json_parse_trusted(const char *text, size_t length)
     yyjson_doc *document = yyjson_read(text, length, YYJSON_READ_NUMBER_AS_RAW);
     g_assert(document);
     return document;
+}
+
+bool json_has_escaped_nul(const char *text)
+{
+    for (const char *at = text; (at = strchr(at, '\\')) && at[1]; at += 2)
+        if (strncmp(at, "\\u0000", strlen("\\u0000")) == 0)
+            return true;
+    return false;
 }
 
 const char *json_scalar(yyjson_val *value, size_t *length)

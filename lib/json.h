@@ -17,8 +17,11 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(yyjson_doc, yyjson_doc_free)
 yyjson_doc *json_parse(const char *text, size_t length, const yyjson_alc *allocator,
                        Refusal *refusal);
 
-/* Parses text known to be valid, of any size. */
+/* Parses text of any size that this process has written or has parsed before. */
 yyjson_doc *json_parse_trusted(const char *text, size_t length);
+
+/* Whether JSON text holds \u0000, which a C string and PostgreSQL's text cannot. */
+bool json_has_escaped_nul(const char *text);
 
 /* The characters of a string, number or boolean, followed by a NUL. NULL for anything else. */
 const char *json_scalar(yyjson_val *value, size_t *length);

@@ -69,6 +69,24 @@ const char *text_nearest(const char *name, const char *const *candidates)
     return nearest;
 }
 
+char *text_squeeze(const char *name)
+{
+    char *squeezed = g_utf8_strdown(name, -1);
+    char *out = squeezed;
+    for (const char *at = squeezed; *at; at++)
+        if (*at != '_')
+            *out++ = *at;
+    *out = '\0';
+    return squeezed;
+}
+
+bool text_names_are_alike(const char *left, const char *right)
+{
+    g_autofree char *first = text_squeeze(left);
+    g_autofree char *second = text_squeeze(right);
+    return g_str_equal(first, second);
+}
+
 bool text_is_word(const char *text, size_t length, const char *word)
 {
     return strlen(word) == length && g_ascii_strncasecmp(text, word, length) == 0;

@@ -23,6 +23,12 @@ Excerpt text_excerpt(const char *text, size_t length);
  * `candidates` ends with NULL. */
 const char *text_nearest(const char *name, const char *const *candidates);
 
+/* A name in lower case and without underscores, so that `userId` equals `user_id`. */
+char *text_squeeze(const char *name);
+
+/* Whether two names are equal once squeezed. */
+bool text_names_are_alike(const char *left, const char *right);
+
 /* The length of the byte order mark that the text starts with, or 0. */
 static inline size_t text_mark_length(const char *text, size_t length)
 {

@@ -1,5 +1,6 @@
 #include "daemon/commands/commands.h"
 #include "daemon/postgres/catalog.h"
+#include "lib/plan/plan.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -71,6 +72,13 @@ static bool is_in_key(const Column *column, GStrv key)
     return g_strv_contains((const char *const *)key, column->name);
 }
 
+static const char *comment_on_key(const Table *table, GStrv key)
+{
+    return column_is_serial(table_find_column(table, key[0]))
+               ? "a serial: if events do not carry it, name a unique index's columns instead"
+               : "from the event's fields, or else from the message key";
+}
+
 static const Column *guess_version(const Table *table, GStrv key)
 {
     const Column *version = NULL;
@@ -87,7 +95,7 @@ static const Column *guess_version(const Table *table, GStrv key)
 static Rule guess_rule(const Column *column)
 {
     const char *fallback = column->default_sql ? column->default_sql : "";
-    if (column->is_computed || g_str_has_prefix(fallback, "nextval("))
+    if (column->is_computed || column_is_serial(column))
         return RULE_KEY;
     if (type_is_time(column->type) &&
         g_regex_match_simple("^(updated|modified)", column->name, G_REGEX_CASELESS, 0))
@@ -133,7 +141,7 @@ static void append_pipeline(GString *out, const Arguments *arguments, const Cata
     append_setting(out, "    topic = ", arguments->topic ? arguments->topic : name, ";\n");
     append_setting(out, "    table = ", table->name, ";\n");
     append_list(g_string_append(out, "    "), "key", (const char *const *)key,
-                "from the event's fields, or else from the message key");
+                comment_on_key(table, key));
 
     const Column *version = guess_version(table, key);
     if (version)

@@ -123,7 +123,7 @@ static bool is_the_tables_lack(const Db *db, const Target *target)
     const Plan *plan = target->fold_plan ? target->fold_plan : target->plan;
     const Column *column = table_find_column(plan->table, field(db, PG_DIAG_COLUMN_NAME));
     return g_str_equal(sqlstate, "23502") && !is_from_a_function(db) && column && !plan->is_blind &&
-           !plan_fills(plan, column);
+           !column->default_sql && !plan_fills(plan, column);
 }
 
 static StoreResult classify(const Db *db, const Target *target)

@@ -20,6 +20,7 @@ typedef enum {
     KIND_COUNT,    /* (int) */
     KIND_CHOICE,   /* (an enum) */
     KIND_FLAG,     /* (bool) */
+    KIND_OFF,      /* (bool) only false may be written, which makes the member true */
     KIND_FIELDS,   /* (GPtrArray of FieldSpec) */
     KIND_SECTION,  /* read by settings_load() itself */
 } SettingKind;

@@ -204,7 +204,7 @@ static void dump_setting(const Setting *setting, const void *value, GString *out
         g_string_append_printf(out, "%" PRId64, *(const int64_t *)value);
     } else if (kind == KIND_COUNT || kind == KIND_CHOICE) {
         g_string_append_printf(out, "%d", *(const int *)value);
-    } else if (kind == KIND_FLAG) {
+    } else if (kind == KIND_FLAG || kind == KIND_OFF) {
         g_string_append_printf(out, "%d", *(const bool *)value);
     } else if (kind == KIND_FIELDS) {
         const GPtrArray *fields = *(GPtrArray *const *)value;

@@ -91,13 +91,40 @@ static void forbid(const PipelineSettings *pipeline, const char *const *paths, c
 
 #define PATHS(...) ((const char *const[]){__VA_ARGS__, NULL})
 
-static void validate_match(const MatchSpec *match, const char *setting, GPtrArray *problems)
+/* Such as ">=500", "!= 0" or "order.*". */
+static bool looks_like_a_condition(const char *value)
+{
+    return g_regex_match_simple("^ *([<>=!]=|<>|[<>]) *-?[0-9.]+ *$|^!=|^(.*\\.)?\\*$", value, 0,
+                                0);
+}
+
+/* Takes the backslash off each value that has one to say that it is meant as it stands. */
+static void validate_match(MatchSpec *match, const char *setting, GPtrArray *problems)
 {
     if (!match->field != !match->values)
         problems_add(problems, setting, "match needs both field and values");
+    for (GStrv value = match->values; value && *value; value++) {
+        if (**value == '\\' && looks_like_a_condition(*value + 1))
+            memmove(*value, *value + 1, strlen(*value));
+        else if (looks_like_a_condition(*value))
+            problems_add(problems, setting,
+                         "\"%s\" looks like a comparison or a pattern, but match.values are "
+                         "compared as they are written; list each value, or write \"\\\\%s\" if "
+                         "events hold this very text",
+                         *value, *value);
+    }
 }
 
-static void validate_field(const FieldSpec *field, guint index, GPtrArray *problems)
+static void validate_ignored_fields(GStrv names, GPtrArray *problems)
+{
+    for (; names && *names; names++)
+        if (**names == '/' || strchr(*names, '*'))
+            problems_add(problems, "ignore_fields",
+                         "\"%s\" is not a field's name; list names, not pointers or patterns",
+                         *names);
+}
+
+static void validate_field(FieldSpec *field, guint index, GPtrArray *problems)
 {
     g_autofree char *setting = g_strdup_printf("fields.%u", index);
     g_autoptr(GTimeZone) zone = field->zone ? g_time_zone_new_identifier(field->zone) : NULL;
@@ -153,7 +180,8 @@ static void validate_strategy(PipelineSettings *pipeline, GPtrArray *problems)
                      "order", "expect"),
                "strategy \"delta\" takes only add, count, min and max", problems);
         if (spec_has_deletes(spec))
-            problems_add(problems, "strategy", "\"delta\" cannot delete rows");
+            problems_add(problems, "strategy", "\"delta\" cannot delete rows%s",
+                         spec->format == FORMAT_DEBEZIUM ? "; set delete = false" : "");
     } else if (spec->strategy == STRATEGY_REFRESH) {
         forbid(pipeline,
                PATHS("merge.add", "merge.count", "merge.last", "merge.first", "merge.min",
@@ -161,6 +189,23 @@ static void validate_strategy(PipelineSettings *pipeline, GPtrArray *problems)
                      "ids"),
                "with strategy \"refresh\" the statement does all the writing", problems);
     }
+}
+
+static bool lists_any(GStrv names)
+{
+    return names && *names;
+}
+
+static void validate_deletes(const Spec *spec, GPtrArray *problems)
+{
+    bool sums = lists_any(spec->merge[RULE_ADD]) || lists_any(spec->merge[RULE_COUNT]);
+    if (spec->format == FORMAT_DEBEZIUM && spec_mirrors_source(spec) && sums)
+        problems_add(problems, "delete",
+                     "is required with format = \"debezium\" and add or count columns, since the "
+                     "delete of one source row would delete the total of many; " DELETE_FALSE_HINT);
+    if (spec->never_deletes && spec->tombstones == TOMBSTONES_DELETE)
+        problems_add(problems, "tombstones",
+                     "\"delete\" contradicts delete = false; choose \"ignore\" or \"reject\"");
 }
 
 static bool are_same(const char *left, const char *right)
@@ -203,9 +248,11 @@ void validate_pipeline(PipelineSettings *pipeline, GPtrArray *problems)
         require(pipeline, "dedupe.field", problems);
     if (spec->expect && !(spec->version && *spec->version))
         problems_add(problems, "expect", "needs version, the column that it is compared with");
-    validate_match(&spec->match, "match", problems);
+    validate_match(&pipeline->spec.match, "match", problems);
     for (guint i = 0; spec->fields && i < spec->fields->len; i++)
         validate_field(spec->fields->pdata[i], i, problems);
+    validate_ignored_fields(spec->ignore_fields, problems);
+    validate_deletes(spec, problems);
     validate_ids(pipeline, problems);
     validate_strategy(pipeline, problems);
     validate_among_others(pipeline, problems);

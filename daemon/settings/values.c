@@ -114,12 +114,21 @@ static char *parse_count(const Setting *setting, const char *text, int *out)
     return check_range(setting, count, NULL);
 }
 
+static char *check_pointer(const char *text)
+{
+    if (!g_regex_match_simple("^(/([^~/]|~[01])*+)*+$", text, 0, 0))
+        return g_strdup_printf("\"%s\" is not a JSON Pointer, such as \"/data/id\"", text);
+    if (g_regex_match_simple("(/\\*+|\\[\\*\\])(/|$)", text, 0, 0))
+        return g_strdup_printf("\"%s\" has a wildcard, but a JSON Pointer leads to one value, as "
+                               "\"/items/0/sku\" does; for each element, send an event of its own",
+                               text);
+    return NULL;
+}
+
 static char *check_spelling(const Setting *setting, const char *text)
 {
     if (setting->kind == KIND_POINTER)
-        return g_regex_match_simple("^(/([^~/]|~[01])*+)*+$", text, 0, 0)
-                   ? NULL
-                   : g_strdup_printf("\"%s\" is not a JSON Pointer, such as \"/data/id\"", text);
+        return check_pointer(text);
     if (!*text)
         return g_strdup("must not be empty");
     if (setting->kind == KIND_NAME &&
@@ -202,6 +211,12 @@ char *setting_parse(const Setting *setting, const config_setting_t *written, voi
     if (setting->kind == KIND_FLAG) {
         *(bool *)out = config_setting_get_bool(written);
         return type == CONFIG_TYPE_BOOL ? NULL : g_strdup("must be true or false, without quotes");
+    }
+    if (setting->kind == KIND_OFF) {
+        *(bool *)out = true;
+        return type == CONFIG_TYPE_BOOL && !config_setting_get_bool(written)
+                   ? NULL
+                   : g_strdup("takes only false, without quotes; conditions are not supported");
     }
     g_autofree char *text = spell(written);
     if (!text || !g_utf8_validate(text, -1, NULL))

@@ -3,6 +3,10 @@
 
 #include <string.h>
 
+enum {
+    UUID_BASE64_LENGTH = 24
+};
+
 bool convert_text(const Type *type, const char *text, size_t length, Value *out, Refusal *refusal)
 {
     if (memchr(text, '\0', length))
@@ -55,6 +59,10 @@ static bool convert_hex(const char *text, const char *end, size_t group, Value *
 
 static bool convert_uuid(const char *text, size_t length, Value *out, Refusal *refusal)
 {
+    /* MySQL keeps a uuid as BINARY(16), which arrives as base64. */
+    if (length == UUID_BASE64_LENGTH && convert_base64(text, length, out) &&
+        out->length == UUID_BYTES)
+        return true;
     bool braced = length >= 2 && text[0] == '{' && text[length - 1] == '}';
     if (!convert_hex(text + braced, text + length - braced, 2, out) || out->length != UUID_BYTES)
         return REFUSE(refusal, SQLSTATE_BAD_SYNTAX, "not a uuid");
@@ -98,15 +106,13 @@ static bool convert_bytea(yyjson_val *json, Value *out, Refusal *refusal)
     return REFUSE(refusal, SQLSTATE_BAD_SYNTAX, "not base64, nor hex after \\x");
 }
 
-static bool convert_structure(const Type *type, const Conversion *how, yyjson_val *json, Value *out,
-                              Refusal *refusal)
+static bool convert_structure(const Type *type, yyjson_val *json, Value *out, Refusal *refusal)
 {
+    if (is_geometric(type))
+        return convert_geometry(type, json, out, refusal);
     if (type->kind != TYPE_TEXT)
-        return REFUSE(refusal, SQLSTATE_BAD_SYNTAX, "%s cannot be read as %s%s",
-                      yyjson_is_obj(json) ? "an object" : "an array", type->display,
-                      how->from_debezium ? "; set the converter's schemas.enable=true or, for a "
-                                           "decimal, the connector's decimal.handling.mode=string"
-                                         : "");
+        return REFUSE(refusal, SQLSTATE_BAD_SYNTAX, "%s cannot be read as %s",
+                      yyjson_is_obj(json) ? "an object" : "an array", type->display);
     g_autoptr(GString) text = g_string_new(NULL);
     json_append(text, json);
     return convert_text(type, text->str, text->len, out, refusal);
@@ -118,7 +124,7 @@ static bool convert_scalar(const Type *type, const Conversion *how, yyjson_val *
     size_t length = 0;
     const char *text = json_scalar(json, &length);
     if (!text)
-        return convert_structure(type, how, json, out, refusal);
+        return convert_structure(type, json, out, refusal);
     if (type->kind == TYPE_TEXT || type->kind >= TYPE_BITS)
         return convert_text(type, text, length, out, refusal);
 

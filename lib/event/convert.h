@@ -6,6 +6,10 @@
 #include "lib/value/number.h"
 #include "lib/value/type.h"
 
+/* The code of a refusal that blames the set-up, not the event: the connector's or our own. Every
+ * message like it would fail, so the pipeline waits instead of making them dead letters. */
+#define SQLSTATE_UNFIT "55000"
+
 typedef enum {
     UNIT_NONE,
     UNIT_DAYS,
@@ -22,6 +26,7 @@ typedef struct {
     GTimeZone *zone;    /* set whenever `truncation` is */
     bool round;         /* decimals that the column does not keep may be dropped */
     bool is_addend;     /* finite, never rounded unasked, and limited only as part of a sum */
+    bool is_order;      /* never rounded unasked, since two that differ would then tie */
     bool is_set_member; /* an array must come as a flat JSON array */
     bool from_debezium;
 } Conversion;

@@ -6,14 +6,6 @@
 
 static const Type any_text = {.kind = TYPE_TEXT};
 
-static bool has_escaped_nul(const char *json)
-{
-    for (const char *at = json; (at = strchr(at, '\\')); at += 2)
-        if (strncmp(at, "\\u0000", strlen("\\u0000")) == 0)
-            return true;
-    return false;
-}
-
 /* The document in a string that holds an object or array, or NULL. */
 static yyjson_doc *parse_embedded(yyjson_val *json)
 {
@@ -47,7 +39,7 @@ bool convert_json(const Conversion *how, Field field, Value *out, Refusal *refus
         json_append(written, embedded ? yyjson_doc_get_root(embedded) : field.json);
         value_set_bytes(out, written->str, written->len);
     }
-    if (has_escaped_nul(out->bytes))
+    if (json_has_escaped_nul(out->bytes))
         return REFUSE(refusal, SQLSTATE_BAD_CHARACTER, "PostgreSQL cannot store a NUL character");
     return true;
 }
@@ -60,7 +52,7 @@ static bool append_element(GString *out, const Type *type, const Conversion *how
     if (!convert(type, how, field, &element, refusal))
         return false;
     array_append_element(out, type, &element);
-    return true;
+    return check_growth(out, refusal);
 }
 
 bool convert_hstore(yyjson_val *json, Value *out, Refusal *refusal)
@@ -88,15 +80,23 @@ bool convert_hstore(yyjson_val *json, Value *out, Refusal *refusal)
     return true;
 }
 
+/* Whether a JSON array inside another is a further dimension, and not one element. */
+static bool is_next_dimension(const Type *element_type, yyjson_val *json)
+{
+    if (!yyjson_is_arr(json) || element_type->kind == TYPE_JSON || element_type->kind == TYPE_ARRAY)
+        return false;
+    bool is_vector = is_geometric(element_type) && yyjson_is_raw(yyjson_arr_get_first(json));
+    return !is_vector;
+}
+
 static bool append_array(GString *out, const Type *element_type, const Conversion *how, Field array,
                          Refusal *refusal)
 {
-    bool nests = element_type->kind != TYPE_JSON && element_type->kind != TYPE_ARRAY;
     Field element = {.schema = yyjson_obj_get(array.schema, "items")};
     yyjson_arr_iter elements = yyjson_arr_iter_with(array.json);
     g_string_append_c(out, '{');
     while ((element.json = yyjson_arr_iter_next(&elements))) {
-        bool is_dimension = nests && yyjson_is_arr(element.json);
+        bool is_dimension = is_next_dimension(element_type, element.json);
         if (is_dimension && how->is_set_member)
             return REFUSE(refusal, SQLSTATE_BAD_DATA, "union takes a flat array");
         if (!(is_dimension ? append_array : append_element)(out, element_type, how, element,

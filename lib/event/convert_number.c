@@ -3,6 +3,7 @@
 #include "lib/value/number.h"
 
 #include <errno.h>
+#include <float.h>
 #include <math.h>
 
 /* What is not written in digits may still be NaN or an infinity. */
@@ -43,8 +44,30 @@ bool convert_exact(const Type *type, const Conversion *how, const char *text, si
             return REFUSE(refusal, SQLSTATE_OUT_OF_RANGE,
                           "more decimals than %s keeps; to round, set round = true in fields",
                           type->display);
+        if (how->is_order)
+            return refuse_rounding(type, refusal);
     }
     return how->is_addend || type_holds(type, out) || refuse_range(type, refusal);
+}
+
+/* Whether the float, written with as many digits as `text` has, is that number again. If so, it
+ * also tells that number from its neighbours. */
+static bool keeps_every_digit(const Type *type, double real, const char *text, size_t length)
+{
+    if (length <= (type->width == 4 ? FLT_DIG : DBL_DIG))
+        return true;
+    g_auto(Value) given = {0};
+    if (number_parse(&given, text, length) != NUMBER_OK)
+        return false;
+    size_t start = strspn(text, "+-0.");
+    size_t end = start + strspn(text + start, "0123456789.");
+    while (memchr(text, '.', end) && end > start && text[end - 1] == '0')
+        end--;
+    int digits = (int)(end - start) - (memchr(text + start, '.', end - start) != NULL);
+    g_autofree char *written = g_strdup_printf("%.*e", CLAMP(digits - 1, 0, DBL_DECIMAL_DIG), real);
+    g_auto(Value) kept = {0};
+    return number_parse(&kept, written, strlen(written)) == NUMBER_OK &&
+           number_compare(&kept, &given) == 0;
 }
 
 bool convert_float(const Type *type, const Conversion *how, const char *text, size_t length,
@@ -64,6 +87,8 @@ bool convert_float(const Type *type, const Conversion *how, const char *text, si
         return REFUSE(refusal, SQLSTATE_BAD_SYNTAX, "not a number");
     if (errno == ERANGE && (real == 0 || isinf(real)))
         return refuse_range(type, refusal);
+    if (how->is_order && !how->round && !keeps_every_digit(type, real, text, length))
+        return refuse_rounding(type, refusal);
     value_set_real(out, real);
     return true;
 }

@@ -17,11 +17,11 @@ static bool count_microseconds(const Type *type, const Conversion *how, const ch
         [UNIT_NANOSECONDS] = 1,
     };
     if (how->unit == UNIT_NONE && how->from_debezium)
-        return REFUSE(refusal, SQLSTATE_BAD_TIME,
-                      "a number has no unit without its schema; set the connector's %s, "
-                      "or the converter's schemas.enable=true",
-                      type->kind == TYPE_INTERVAL ? "interval.handling.mode=string"
-                                                  : "time.precision.mode=isostring");
+        return refuse_connector("a number has no unit, unless unit in fields gives it one",
+                                type->kind == TYPE_INTERVAL
+                                    ? "interval.handling.mode=string"
+                                    : "time.precision.mode=isostring or schemas.enable=true",
+                                refusal);
     if (how->unit == UNIT_NONE)
         return REFUSE(refusal, SQLSTATE_BAD_TIME,
                       "a number is a time only with a unit; set unit in fields, or send ISO 8601");
@@ -48,6 +48,15 @@ static int64_t round_to_column(const Type *type, int64_t time_us)
     return (time_us / unit + time_us % unit * 2 / unit) * unit;
 }
 
+static bool check_order(const Type *type, const Conversion *how, int64_t time_us, Refusal *refusal)
+{
+    if (!how->is_order || how->round)
+        return true;
+    bool is_kept = type->kind == TYPE_DATE ? time_us % G_TIME_SPAN_DAY == 0
+                                           : round_to_column(type, time_us) == time_us;
+    return is_kept || refuse_rounding(type, refusal);
+}
+
 static bool store_instant(const Type *type, const Conversion *how, IsoTime time, Value *out,
                           Refusal *refusal)
 {
@@ -64,6 +73,8 @@ static bool store_instant(const Type *type, const Conversion *how, IsoTime time,
         if (type->kind == TYPE_DATE)
             instant_us += calendar_zone_offset_us(how->zone, instant_us);
     }
+    if (!how->truncation && !check_order(type, how, instant_us, refusal))
+        return false;
     instant_us = round_to_column(type, instant_us);
     if (instant_us < EARLIEST_US || instant_us > LATEST_US)
         return refuse_range(type, refusal);
@@ -102,7 +113,7 @@ static bool convert_time_of_day(const Type *type, const Conversion *how, const c
         if (time.offset_us)
             time.wall_us = (time.wall_us - time.offset_us + G_TIME_SPAN_DAY) % G_TIME_SPAN_DAY;
         value_set_exact(out, round_to_column(type, time.wall_us), 0);
-        return true;
+        return check_order(type, how, time.wall_us, refusal);
     }
     g_autoptr(GString) literal = g_string_new(NULL);
     calendar_format_time(literal, time.wall_us);
@@ -141,8 +152,8 @@ static bool convert_range(const Type *type, const char *text, size_t length, Val
         if (span == 0 || text_is_word(at, span, "empty")) {
             span = MAX(span, 1);
             g_string_append_len(literal, at, (gssize)span);
-        } else if (convert_instant(type->element, &(Conversion){0}, at, span, false, &bound,
-                                   refusal)) {
+        } else if (convert_time(type->element, &(Conversion){0}, at, span, false, &bound,
+                                refusal)) {
             type_format(literal, type->element, &bound);
         } else {
             return false;

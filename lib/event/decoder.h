@@ -1,6 +1,7 @@
 /* From a message to the key it is for and the step it asks for. One thread at a time. */
 #pragma once
 
+#include "lib/event/field_counts.h"
 #include "lib/event/key.h"
 #include "lib/event/message.h"
 #include "lib/event/names.h"
@@ -36,6 +37,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Decoder, decoder_free)
 /* For a message that is refused or unfit, `refusal` names the field, its value and the cause. */
 Decoded decoder_decode_at(Decoder *decoder, size_t place, const Message *message, Event *event,
                           Refusal *refusal);
+
+/* Tells the listener what the events that were decoded since the last call have held. */
+void decoder_take_counts(Decoder *decoder, CountListener listener);
 
 static inline Decoded decoder_decode(Decoder *decoder, const Message *message, Event *event,
                                      Refusal *refusal)

@@ -2,8 +2,6 @@
 
 #include <string.h>
 
-#define UNAVAILABLE "__debezium_unavailable_value"
-
 Field envelope_unwrap(yyjson_val *value)
 {
     yyjson_val *schema = yyjson_obj_size(value) == 2 ? yyjson_obj_get(value, "schema") : NULL;
@@ -13,16 +11,27 @@ Field envelope_unwrap(yyjson_val *value)
     return (Field){.json = payload && yyjson_is_null(schema) ? payload : value};
 }
 
-yyjson_val *envelope_find_schema(yyjson_arr_iter *fields, const char *name)
+static yyjson_val *find_further(yyjson_arr_iter *fields, const char *name)
 {
-    yyjson_arr_iter rest = *fields;
-    for (yyjson_val *field = NULL; (field = yyjson_arr_iter_next(&rest));) {
-        if (yyjson_equals_str(yyjson_obj_get(field, "field"), name)) {
-            *fields = rest;
+    for (yyjson_val *field = NULL; (field = yyjson_arr_iter_next(fields));)
+        if (yyjson_equals_str(yyjson_obj_get(field, "field"), name))
             return field;
-        }
-    }
     return NULL;
+}
+
+MemberSchemas envelope_member_schemas(yyjson_val *schema)
+{
+    yyjson_arr_iter fields = yyjson_arr_iter_with(yyjson_obj_get(schema, "fields"));
+    return (MemberSchemas){fields, fields, fields.max ? NULL : yyjson_obj_get(schema, "values")};
+}
+
+yyjson_val *envelope_find_schema(MemberSchemas *schemas, const char *name)
+{
+    yyjson_val *found = find_further(&schemas->rest, name);
+    if (found)
+        return found;
+    schemas->rest = schemas->all;
+    return schemas->of_map ? schemas->of_map : find_further(&schemas->rest, name);
 }
 
 Field envelope_member(Field parent, const char *name)
@@ -35,9 +44,8 @@ Field envelope_member(Field parent, const char *name)
     }
     Field member = {.json = yyjson_obj_get(parent.json, name)};
     if (parent.schema) {
-        yyjson_arr_iter fields = yyjson_arr_iter_with(yyjson_obj_get(parent.schema, "fields"));
-        member.schema = fields.max ? envelope_find_schema(&fields, name)
-                                   : yyjson_obj_get(parent.schema, "values");
+        MemberSchemas schemas = envelope_member_schemas(parent.schema);
+        member.schema = envelope_find_schema(&schemas, name);
     }
     return member;
 }
@@ -56,66 +64,9 @@ Field envelope_follow(Field whole, Pointer pointer, yyjson_obj_iter *recent)
     return whole;
 }
 
-bool envelope_matches(Field whole, const Match *match)
+bool envelope_is_one_of(yyjson_val *value, GStrv values)
 {
-    if (!match->field)
-        return true;
     size_t length = 0;
-    Field field = envelope_follow((Field){.json = whole.json}, match->field, &(yyjson_obj_iter){0});
-    const char *text = json_scalar(field.json, &length);
-    return text && g_strv_contains((const char *const *)match->values, text) &&
-           strlen(text) == length;
-}
-
-bool debezium_read_operation(Field whole, bool *is_delete, Refusal *refusal)
-{
-    yyjson_val *operation = yyjson_obj_get(whole.json, "op");
-    *is_delete = yyjson_equals_str(operation, "d");
-    if (*is_delete || yyjson_equals_str(operation, "u") || yyjson_equals_str(operation, "c") ||
-        yyjson_equals_str(operation, "r"))
-        return true;
-    if (yyjson_equals_str(operation, "t"))
-        return REFUSE(refusal, SQLSTATE_BAD_DATA,
-                      "the source table was truncated; a truncate has no order among "
-                      "partitions, so it is not applied");
-    return REFUSE(refusal, SQLSTATE_BAD_DATA,
-                  "not a Debezium change event: \"op\" is not c, r, u or d; "
-                  "for flattened events use format = \"json\"");
-}
-
-static bool is_placeholder_text(yyjson_val *value)
-{
-    static const char *const spellings[] = {
-        UNAVAILABLE,
-        "X19kZWJleml1bV91bmF2YWlsYWJsZV92YWx1ZQ==",                 /* bytea */
-        "5f5f646562657a69756d5f756e617661696c61626c655f76616c7565", /* bytea in hex mode */
-        "b68a35a7-17ad-35b3-af2a-ae46edb4545a",                     /* in uuid[] */
-        ("{\"" UNAVAILABLE "\":\"" UNAVAILABLE "\"}"),              /* hstore */
-        NULL,
-    };
-    return yyjson_is_str(value) && yyjson_get_len(value) >= strlen(UNAVAILABLE) &&
-           g_strv_contains(spellings, yyjson_get_str(value));
-}
-
-/* An array of numbers spells the placeholder, a byte to an element. */
-static bool is_placeholder_numbers(yyjson_val *array)
-{
-    if (yyjson_arr_size(array) != strlen(UNAVAILABLE))
-        return false;
-    yyjson_arr_iter elements = yyjson_arr_iter_with(array);
-    for (const char *byte = UNAVAILABLE; *byte; byte++) {
-        const char *number = yyjson_get_raw(yyjson_arr_iter_next(&elements));
-        if (!number || g_ascii_strtod(number, NULL) != *byte)
-            return false;
-    }
-    return true;
-}
-
-bool debezium_is_unavailable(yyjson_val *value)
-{
-    if (yyjson_arr_size(value) == 1)
-        return is_placeholder_text(yyjson_arr_get_first(value));
-    if (yyjson_obj_size(value) == 1)
-        return is_placeholder_text(yyjson_obj_get(value, UNAVAILABLE));
-    return is_placeholder_text(value) || is_placeholder_numbers(value);
+    const char *text = json_scalar(value, &length);
+    return text && g_strv_contains((const char *const *)values, text) && strlen(text) == length;
 }

@@ -1,4 +1,4 @@
-/* Finding things in an event: through Kafka Connect's wrapper, pointers and Debezium's envelope. */
+/* Finding things in an event: through Kafka Connect's wrapper, and by pointers. */
 #pragma once
 
 #include "lib/plan/plan.h"
@@ -13,15 +13,18 @@ Field envelope_member(Field parent, const char *name);
  * following many pointers into one object, in its order, one step each. */
 Field envelope_follow(Field whole, Pointer pointer, yyjson_obj_iter *recent);
 
-/* The schema of a struct's member, or NULL. `fields` iterates over the struct's "fields", and
- * makes each search one step when members are asked for in order. */
-yyjson_val *envelope_find_schema(yyjson_arr_iter *fields, const char *name);
+/* The schemas of a struct's or a map's members. */
+typedef struct {
+    yyjson_arr_iter all;
+    yyjson_arr_iter rest; /* after the one that was found last */
+    yyjson_val *of_map;
+} MemberSchemas;
 
-/* Whether a string, number or boolean at the match's field is spelled as one of its values. */
-bool envelope_matches(Field whole, const Match *match);
+/* `schema` may be NULL. */
+MemberSchemas envelope_member_schemas(yyjson_val *schema);
 
-/* Reads a change event's operation, and refuses those that are not about one row. */
-bool debezium_read_operation(Field whole, bool *is_delete, Refusal *refusal);
+/* NULL if the member has none. A search is one step when members are asked for in order. */
+yyjson_val *envelope_find_schema(MemberSchemas *schemas, const char *name);
 
-/* Whether this stands for a TOASTed value that the change left alone. */
-bool debezium_is_unavailable(yyjson_val *value);
+/* Whether it is a string, number or boolean that is spelled as one of `values`. */
+bool envelope_is_one_of(yyjson_val *value, GStrv values);

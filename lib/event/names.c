@@ -13,43 +13,53 @@ enum {
     NO_COLUMN = -1,
 };
 
+/* What a field's name means to the plan. */
 typedef struct {
     int column;
     bool is_exact;
+    bool is_accounted_for; /* if no column takes it, it is still read, or dropped on purpose */
+    bool is_unknown;       /* see Stray */
+    Marker marker;
+    uint64_t *count; /* NULL until it has been a stray */
+    const char *text;
     size_t length;
-    char text[];
 } Name;
 
 struct Names {
     const Plan *plan;
     NameListener listener;
+    FieldCounts *counts;
     GHashTable *known; /* text -> Name */
     GHashTable *loose; /* squeezed name -> Column, or NULL where several share it */
+    Name unkept;       /* the last that was not worth remembering */
     /* Producers keep their fields in one order, which saves the hashing. */
-    const Name *at_position[REMEMBERED_POSITIONS];
+    Name *at_position[REMEMBERED_POSITIONS];
 };
 
-static char *squeeze(const char *name)
+Assignment assignment_new(const Plan *plan)
 {
-    char *squeezed = g_utf8_strdown(name, -1);
-    char *out = squeezed;
-    for (const char *at = squeezed; *at; at++)
-        if (*at != '_')
-            *out++ = *at;
-    *out = '\0';
-    return squeezed;
+    return (Assignment){g_new0(Field, plan->column_count), g_new0(const char *, plan->column_count),
+                        g_array_new(false, false, sizeof(Stray))};
 }
 
-Names *names_new(const Plan *plan, NameListener listener)
+void assignment_clear(Assignment *assignment)
+{
+    g_free(assignment->fields);
+    g_free(assignment->spellings);
+    g_array_unref(assignment->strays);
+}
+
+Names *names_new(const Plan *plan, NameListener listener, FieldCounts *counts)
 {
     Names *names = g_new0(Names, 1);
     names->plan = plan;
     names->listener = listener;
-    names->known = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
+    names->counts = counts;
+    names->known = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     names->loose = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     for (guint i = 0; i < plan->table->columns->len; i++) {
         Column *column = plan->table->columns->pdata[i];
-        char *squeezed = squeeze(column->name);
+        char *squeezed = text_squeeze(column->name);
         bool is_shared = g_hash_table_contains(names->loose, squeezed);
         g_hash_table_insert(names->loose, squeezed, is_shared ? NULL : column);
     }
@@ -63,31 +73,65 @@ void names_free(Names *names)
     g_free(names);
 }
 
+const Column *names_find_column(const Names *names, const char *name)
+{
+    const Column *exact = table_find_column(names->plan->table, name);
+    g_autofree char *squeezed = exact ? NULL : text_squeeze(name);
+    return exact ? exact : g_hash_table_lookup(names->loose, squeezed);
+}
+
 static int index_if_fed_by_name(const Plan *plan, const Column *column)
 {
     for (size_t i = 0; i < plan->column_count; i++) {
         const PlanColumn *bound = &plan->columns[i];
         for (size_t j = 0; bound->column == column && j < bound->source_count; j++)
-            if (!bound->sources[j].from && bound->sources[j].constant.kind == VALUE_ABSENT)
+            if (source_is_by_name(&bound->sources[j]))
                 return (int)i;
     }
     return NO_COLUMN;
 }
 
-/* Returns NULL for a name that feeds nothing and is not worth remembering. */
-static const Name *learn(Names *names, const char *text, size_t length)
+/* A column's field is not dropped for a name that is merely alike: "__deleted" spares "deleted". */
+static bool is_dropped(const Plan *plan, const char *text, const Column *column)
 {
-    if (length > LONGEST_KEPT_NAME)
-        return NULL;
+    for (GStrv listed = plan->spec->ignore_fields; listed && *listed; listed++)
+        if (column ? g_str_equal(*listed, text) || g_str_equal(*listed, column->name)
+                   : text_names_are_alike(*listed, text))
+            return true;
+    return false;
+}
+
+static Name interpret(const Names *names, const char *text)
+{
     const Plan *plan = names->plan;
-    const Column *exact = table_find_column(plan->table, text);
-    g_autofree char *squeezed = squeeze(text);
-    int column =
-        index_if_fed_by_name(plan, exact ? exact : g_hash_table_lookup(names->loose, squeezed));
-    if (column == NO_COLUMN) {
-        if (g_hash_table_size(names->known) >= MOST_IGNORED_NAMES + plan->column_count)
-            return NULL;
-        if (names->listener.ignored && !g_hash_table_contains(plan->pointed_at, text))
+    const Column *column = names_find_column(names, text);
+    Name name = {
+        .column = index_if_fed_by_name(plan, column),
+        .is_exact = column && g_str_equal(column->name, text),
+        .marker = debezium_marker(text),
+    };
+    name.is_unknown = name.column != NO_COLUMN || !column || !plan_fills(plan, column);
+    name.is_accounted_for = name.marker == MARKER_DELETED || name.marker == MARKER_OPERATION ||
+                            plan_points_at(plan, text);
+    bool feeds_key = name.column != NO_COLUMN && (size_t)name.column < plan->key_count;
+    if (!feeds_key && is_dropped(plan, text, column)) {
+        name.column = NO_COLUMN;
+        name.is_accounted_for = true;
+    }
+    return name;
+}
+
+static Name *learn(Names *names, const char *text, size_t length)
+{
+    bool is_plain = length <= LONGEST_KEPT_NAME && strlen(text) == length;
+    Name name = is_plain ? interpret(names, text) : (Name){.column = NO_COLUMN, .is_unknown = true};
+    if (name.column == NO_COLUMN) {
+        if (!is_plain ||
+            g_hash_table_size(names->known) >= MOST_IGNORED_NAMES + names->plan->column_count) {
+            names->unkept = name;
+            return &names->unkept;
+        }
+        if (names->listener.ignored && !name.is_accounted_for)
             names->listener.ignored(names->listener.context, text);
     }
     /* There is no end to the loose spellings of a column's name. */
@@ -95,58 +139,93 @@ static const Name *learn(Names *names, const char *text, size_t length)
         g_hash_table_remove_all(names->known);
         memset(names->at_position, 0, sizeof names->at_position);
     }
-    Name *name = g_malloc(sizeof *name + length + 1);
-    *name = (Name){column, exact != NULL, length};
-    memcpy(name->text, text, length + 1);
-    g_hash_table_insert(names->known, name->text, name);
+    char *copy = g_strdup(text);
+    name.text = copy;
+    name.length = length;
+    Name *kept = g_memdup2(&name, sizeof name);
+    g_hash_table_insert(names->known, copy, kept);
+    return kept;
+}
+
+/* The result lasts until the next search. */
+static Name *search(Names *names, const char *text, size_t length)
+{
+    Name *name = strlen(text) == length ? g_hash_table_lookup(names->known, text) : NULL;
+    return name ? name : learn(names, text, length);
+}
+
+static Name *look_up(Names *names, const char *text, size_t length, size_t position)
+{
+    Name **recent = &names->at_position[position % REMEMBERED_POSITIONS];
+    if (*recent && (*recent)->length == length && memcmp((*recent)->text, text, length) == 0)
+        return *recent;
+    Name *name = search(names, text, length);
+    *recent = name == &names->unkept ? NULL : name;
     return name;
 }
 
-static const Name *look_up(Names *names, yyjson_val *key, size_t position)
+static void add_stray(Names *names, Assignment *assignment, Name *name, const char *text,
+                      yyjson_val *json)
 {
-    const char *text = yyjson_get_str(key);
-    size_t length = yyjson_get_len(key);
-    const Name **recent = &names->at_position[position % REMEMBERED_POSITIONS];
-    if (*recent && (*recent)->length == length && memcmp((*recent)->text, text, length) == 0)
-        return *recent;
-    if (strlen(text) != length)
-        return NULL;
-    *recent = g_hash_table_lookup(names->known, text);
-    if (!*recent)
-        *recent = learn(names, text, length);
-    return *recent;
+    if (name->is_accounted_for || !names->counts)
+        return;
+    if (!name->count)
+        name->count = field_counts_find(names->counts, text, strlen(text));
+    Stray stray = {text, json, name->count, name->is_unknown};
+    g_array_append_val(assignment->strays, stray);
 }
 
-const char *names_spelling(Field field)
+/* Of two fields for one column, one that has its exact name wins, and the other is a stray. */
+static bool settle_rivals(Names *names, Assignment *assignment, Name *name, const char *text,
+                          Field field, Refusal *refusal)
 {
-    return yyjson_get_str(field.json - 1); /* yyjson lays each value right after its name */
+    int index = name->column;
+    const char *column = names->plan->columns[index].column->name;
+    const char *rival = assignment->spellings[index];
+    if (g_str_equal(rival, column) == name->is_exact)
+        return REFUSE(refusal, SQLSTATE_BAD_DATA,
+                      "duplicate fields: \"%s\" and \"%s\" both feed column \"%s\"", rival, text,
+                      column);
+    if (!name->is_exact) {
+        add_stray(names, assignment, name, text, field.json);
+        return true;
+    }
+    add_stray(names, assignment, search(names, rival, strlen(rival)), rival,
+              assignment->fields[index].json);
+    assignment->fields[index] = field;
+    assignment->spellings[index] = text;
+    return true;
 }
 
-bool names_assign(Names *names, Field object, Field *fields, Refusal *refusal)
+bool names_assign(Names *names, Field object, Assignment *assignment, Refusal *refusal)
 {
-    const Plan *plan = names->plan;
-    memset(fields, 0, plan->column_count * sizeof *fields);
-    yyjson_arr_iter schemas = yyjson_arr_iter_with(yyjson_obj_get(object.schema, "fields"));
+    memset(assignment->fields, 0, names->plan->column_count * sizeof *assignment->fields);
+    memset(assignment->markers, 0, sizeof assignment->markers);
+    assignment->has_markers = false;
+    assignment->strays->len = 0;
+    MemberSchemas schemas =
+        object.schema ? envelope_member_schemas(object.schema) : (MemberSchemas){0};
     yyjson_obj_iter members = yyjson_obj_iter_with(object.json);
     for (yyjson_val *key = NULL; (key = yyjson_obj_iter_next(&members));) {
-        const Name *name = look_up(names, key, members.idx);
-        if (!name || name->column == NO_COLUMN)
-            continue;
-
-        Field *field = &fields[name->column];
-        if (field->json) {
-            const char *column = plan->columns[name->column].column->name;
-            bool rival_is_exact = g_str_equal(names_spelling(*field), column);
-            if (rival_is_exact == name->is_exact)
-                return REFUSE(refusal, SQLSTATE_BAD_DATA,
-                              "duplicate fields: \"%s\" and \"%s\" both feed column \"%s\"",
-                              names_spelling(*field), name->text, column);
-            if (rival_is_exact)
-                continue;
+        const char *text = yyjson_get_str(key);
+        Name *name = look_up(names, text, yyjson_get_len(key), members.idx);
+        Field field = {.json = yyjson_obj_iter_get_val(key)};
+        if (name->marker != MARKER_NONE) {
+            assignment->markers[name->marker] = field.json;
+            assignment->has_markers = true;
         }
-        field->json = yyjson_obj_iter_get_val(key);
+        if (name->column == NO_COLUMN) {
+            add_stray(names, assignment, name, text, field.json);
+            continue;
+        }
         if (object.schema)
-            field->schema = envelope_find_schema(&schemas, name->text);
+            field.schema = envelope_find_schema(&schemas, text);
+        if (!assignment->fields[name->column].json) {
+            assignment->fields[name->column] = field;
+            assignment->spellings[name->column] = text;
+        } else if (!settle_rivals(names, assignment, name, text, field, refusal)) {
+            return false;
+        }
     }
     return true;
 }

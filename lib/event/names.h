@@ -2,7 +2,8 @@
  * the only one that matches ignoring case and underscores. */
 #pragma once
 
-#include "lib/plan/plan.h"
+#include "lib/event/debezium.h"
+#include "lib/event/field_counts.h"
 
 typedef struct Names Names;
 
@@ -12,12 +13,32 @@ typedef struct {
     void *context;
 } NameListener;
 
-Names *names_new(const Plan *plan, NameListener listener);
+/* A field that feeds nothing, and is not dropped on purpose. */
+typedef struct {
+    const char *name;
+    yyjson_val *json;
+    uint64_t *count;
+    bool is_unknown; /* otherwise it names a column that is filled in another way */
+} Stray;
+
+/* An object's fields, sorted by what they are for. It borrows from the object. */
+typedef struct {
+    Field *fields;          /* per plan column; `json` is NULL where the object has none */
+    const char **spellings; /* likewise, the name that the object gave to the field */
+    GArray *strays;         /* of Stray */
+    yyjson_val *markers[MARKERS];
+    bool has_markers;
+} Assignment;
+
+Assignment assignment_new(const Plan *plan);
+void assignment_clear(Assignment *assignment);
+
+/* `counts` holds the strays' counters. If it is NULL, strays are not listed. */
+Names *names_new(const Plan *plan, NameListener listener, FieldCounts *counts);
 void names_free(Names *names);
 
-/* Sets one field per plan column; `json` is NULL where the object has none.
- * Refuses an object in which two fields have an equal claim to a column. */
-bool names_assign(Names *names, Field object, Field *fields, Refusal *refusal);
+/* Refuses an object in which two fields have an equal claim to a column. */
+bool names_assign(Names *names, Field object, Assignment *assignment, Refusal *refusal);
 
-/* The name that the object gave to a field set by names_assign(). */
-const char *names_spelling(Field field);
+/* The column of the table, merged or not, that a field of this name is meant for; or NULL. */
+const Column *names_find_column(const Names *names, const char *name);

@@ -85,12 +85,39 @@ static bool check_bounds(const Plan *plan, const PlanColumn *column, const Value
                   column->column->name, sum->str, broken->name, broken->expression);
 }
 
+static bool check_need(const Plan *plan, const Step *step, Refusal *refusal)
+{
+    if (step->need == NEEDS_NO_ROW || plan->is_blind)
+        return true;
+    if (step->need == NEEDS_ROW_FOR_VALUE)
+        return REFUSE(refusal, SQLSTATE_NO_DATA,
+                      "no such row in %s, and the event has only a placeholder for column \"%s\"; "
+                      "set REPLICA IDENTITY FULL on the source table, and have the connector "
+                      "take a snapshot of the row",
+                      plan->table->name, plan->columns[step->lacking_column].column->name);
+    return REFUSE(refusal, SQLSTATE_NO_DATA,
+                  "no such row in %s, whose key is not the source's, so the row may be there under "
+                  "another key; give the table the source's key, or keep its other key columns "
+                  "from changing and set REPLICA IDENTITY FULL on the source table",
+                  plan->table->name);
+}
+
+static bool check_document(const PlanColumn *column, const Value *document, Refusal *refusal)
+{
+    const char *obstacle = patch_find_obstacle(document);
+    return !obstacle || REFUSE(refusal, SQLSTATE_BAD_SYNTAX,
+                               "cannot patch what column \"%s\" holds: %s; mend the stored value",
+                               column->column->name, obstacle);
+}
+
 static bool check_update(const Plan *plan, const Defaults *defaults, const Row *row,
                          const Step *step, Refusal *refusal)
 {
     if (!exists(row) && plan->missing == MISSING_REJECT)
         return REFUSE(refusal, SQLSTATE_NO_DATA, "no such row in %s, and missing = \"reject\"",
                       plan->table->name);
+    if (!exists(row) && !check_need(plan, step, refusal))
+        return false;
     if (plan->expect && step->slots[plan->expect_slot].integer != version_of_row(defaults, row))
         return REFUSE(refusal, SQLSTATE_WRONG_VERSION,
                       "the event expects version %" PRId64 ", but the row is at version %" PRId64,
@@ -102,6 +129,10 @@ static bool check_update(const Plan *plan, const Defaults *defaults, const Row *
         const Value *cell = &step->slots[column->slot];
         if (rule_sums(column->rule) && value_is_set(cell) &&
             !check_bounds(plan, column, or_zero(&starts[i]), cell, refusal))
+            return false;
+        if (column->rule == RULE_PATCH && value_is_set(cell) &&
+            !(plan->order && is_below(&cell[CELL_ORDER], order_of_row(plan, row))) &&
+            !check_document(column, &starts[i], refusal))
             return false;
     }
     return true;
@@ -164,7 +195,8 @@ static bool apply_cells(const Plan *plan, Row *row, const Step *step, const Valu
         const PlanColumn *column = &plan->columns[i];
         const Value *cell = &step->slots[column->slot];
         changes |= column->rule == RULE_TOUCH;
-        if (column->rule == RULE_TOUCH || cell->kind == VALUE_ABSENT)
+        if (column->rule == RULE_TOUCH || cell->kind == VALUE_ABSENT ||
+            (step->is_snapshot && column == plan->order))
             continue;
 
         if (column->rule == RULE_LAST || column->rule == RULE_PATCH) {
@@ -200,6 +232,12 @@ static void apply_update(const Plan *plan, const Defaults *defaults, Row *row, c
     bool is_new = !exists(row);
     if (is_new)
         create(plan, defaults, row);
+    if (is_new && step->is_snapshot) {
+        /* Below every position, and unlike NULL it suits any column. */
+        Value *order = &row->values[plan->column_count - 1];
+        value_copy(order, &zero);
+        row->writes[plan->column_count - 1] = order;
+    }
     bool changes = apply_cells(plan, row, step, row_order, is_new) || plan->expect;
 
     bool starts_update = changes && !row->inserts && !row->updates;
@@ -254,7 +292,8 @@ bool row_apply(const Plan *plan, const Defaults *defaults, Row *row, const Step 
         tally->skipped[SKIPPED_MISSING_ROW] += step->events;
         return true;
     }
-    if (!step->is_delete && !check_update(plan, defaults, row, step, refusal))
+    if (step->is_delete ? !exists(row) && !check_need(plan, step, refusal)
+                        : !check_update(plan, defaults, row, step, refusal))
         return false;
 
     tally->applied += step->events;

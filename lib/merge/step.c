@@ -135,10 +135,11 @@ static bool can_share_a_delta(const Plan *plan, const Step *step, const Step *la
 bool step_can_fold(const Plan *plan, const Step *step, const Step *later)
 {
     /* Whether an id was seen is known only to the transaction that writes it. */
-    if (plan->dedupe || step->is_delete != later->is_delete)
+    if (plan->dedupe || step->is_delete != later->is_delete || step->is_snapshot ||
+        later->is_snapshot)
         return false;
     if (later->is_delete)
-        return !plan->order;
+        return !plan->order && later->need == NEEDS_NO_ROW;
     if (plan->strategy == STRATEGY_DELTA)
         return can_share_a_delta(plan, step, later);
     if (plan->expect && (uint64_t)later->slots[plan->expect_slot].integer !=

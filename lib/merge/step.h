@@ -17,11 +17,24 @@ enum {
     CELL_MEETS_DEFAULT = 1,
 };
 
+/* Why an event is refused if its row does not exist. */
+typedef enum {
+    NEEDS_NO_ROW,
+    NEEDS_ROW_FOR_VALUE, /* it lacks a value that it only says is unchanged */
+    NEEDS_ROW_FOR_KEY,   /* its row may be there under another key */
+} RowNeed;
+
 typedef struct Step {
     struct Step *next;
     uint64_t events;
     uint32_t late_events; /* below the `order` value of an earlier event of this step */
-    bool is_delete;
+    bool is_delete : 1;
+    /* A row that a snapshot has read, where `order` is a position in the source's log. Changes
+     * that follow it may have lower positions, so it does not raise the row's. It may have none. */
+    bool is_snapshot : 1;
+    /* Of the first event, since the others meet the row that it leaves. */
+    uint8_t need;            /* a RowNeed */
+    uint16_t lacking_column; /* for NEEDS_ROW_FOR_VALUE, its index in the plan */
     Value slots[];
 } Step;
 

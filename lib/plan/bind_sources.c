@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-static Pointer parse_pointer(Plan *plan, const char *text)
+static Pointer parse_pointer(const char *text)
 {
     if (!text)
         return NULL;
@@ -13,14 +13,13 @@ static Pointer parse_pointer(Plan *plan, const char *text)
         g_string_replace(name, "~0", "~", 0);
         g_free(*step);
         *step = g_string_free(name, false);
-        g_hash_table_add(plan->pointed_at, *step);
     }
     return steps;
 }
 
-static Match parse_match(Plan *plan, const MatchSpec *match)
+static Match parse_match(const MatchSpec *match)
 {
-    return (Match){parse_pointer(plan, match->field), match->values};
+    return (Match){parse_pointer(match->field), match->values};
 }
 
 static Source *add_source(const Plan *plan, PlanColumn *column)
@@ -29,6 +28,7 @@ static Source *add_source(const Plan *plan, PlanColumn *column)
     Source *source = &column->sources[column->source_count++];
     *source = (Source){
         .conversion = {.is_addend = rule_sums(column->rule),
+                       .is_order = column == plan->order,
                        .is_set_member = column->rule == RULE_UNION,
                        .from_debezium = plan->format == FORMAT_DEBEZIUM},
     };
@@ -43,7 +43,7 @@ static bool gives_a_value(const FieldSpec *field)
 }
 
 /* Why the entry does not suit its column, or NULL. */
-static const char *misfit(const FieldSpec *field, const PlanColumn *column)
+static const char *misfit(const Plan *plan, const FieldSpec *field, const PlanColumn *column)
 {
     if (!column)
         return "is neither in the key nor in merge, so it can only have a default";
@@ -56,7 +56,7 @@ static const char *misfit(const FieldSpec *field, const PlanColumn *column)
         return "is not a date, time or interval, so unit does not apply";
     if (field->truncate && (!type_is_time(type) || type->kind == TYPE_TIME))
         return "is not a date or timestamp, so truncate does not apply";
-    if (field->round && !type_is_number(type))
+    if (field->round && !type_is_number(type) && column != plan->order)
         return "is not a number, so round does not apply";
     return NULL;
 }
@@ -64,21 +64,25 @@ static const char *misfit(const FieldSpec *field, const PlanColumn *column)
 static void bind_field(Plan *plan, const FieldSpec *field, PlanColumn *column, const char *setting,
                        GPtrArray *problems)
 {
-    const char *why_not = misfit(field, column);
+    const char *why_not = misfit(plan, field, column);
     if (why_not) {
         problems_add(problems, setting, "\"%s\" %s", field->column, why_not);
         return;
     }
     Source *source = add_source(plan, column);
-    source->match = parse_match(plan, &field->match);
-    source->from = parse_pointer(plan, field->from);
+    source->match = parse_match(&field->match);
+    source->from = parse_pointer(field->from);
     source->from_text = field->from;
     source->conversion.unit = field->unit;
     source->conversion.round = field->round;
     source->conversion.truncation = field->truncate;
     if (field->truncate) {
         source->conversion.zone = g_time_zone_new_identifier(field->zone ? field->zone : "UTC");
-        g_assert(source->conversion.zone);
+        if (!source->conversion.zone) {
+            problems_add(problems, setting, "the time zone \"%s\" can no longer be read",
+                         field->zone);
+            return;
+        }
     }
     if (!field->value)
         return;
@@ -113,10 +117,12 @@ void bind_sources(Plan *plan, PlanPurpose purpose, GPtrArray *problems)
     bool reads_events = purpose == PLAN_FOR_EVENTS;
     if (reads_events) {
         const char *usual_root = plan->format == FORMAT_DEBEZIUM ? "/after" : "";
-        plan->root = parse_pointer(plan, spec->root ? spec->root : usual_root);
-        plan->match = parse_match(plan, &spec->match);
-        plan->expect = parse_pointer(plan, spec->expect);
-        plan->dedupe = parse_pointer(plan, spec->dedupe_field);
+        plan->root = parse_pointer(spec->root ? spec->root : usual_root);
+        plan->match = parse_match(&spec->match);
+        plan->expect = parse_pointer(spec->expect);
+        plan->dedupe = parse_pointer(spec->dedupe_field);
+    } else {
+        plan->root = parse_pointer("");
     }
 
     for (size_t i = 0; i < plan->column_count; i++)

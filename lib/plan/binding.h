@@ -14,3 +14,6 @@ PlanColumn *bind_find_bound(const Plan *plan, const Column *column);
 
 /* bind_sources.c: where in an event each value is, and what new rows start from. */
 void bind_sources(Plan *plan, PlanPurpose purpose, GPtrArray *problems);
+
+/* review.c: settings that each make sense, but would together lose or refuse events. */
+void review_plan(const Plan *plan, GPtrArray *problems);

@@ -1,33 +1,6 @@
 #include "lib/merge/step.h"
 #include "lib/plan/binding.h"
 
-bool plan_fills(const Plan *plan, const Column *column)
-{
-    for (guint i = 0; i < plan->fillers->len; i++)
-        if (g_array_index(plan->fillers, Filler, i).column == column)
-            return true;
-    return column->default_sql || column->is_computed || column == plan->version ||
-           column == plan->id_column || bind_find_bound(plan, column);
-}
-
-static void check_new_rows(const Plan *plan, GPtrArray *problems)
-{
-    if (plan->spec->missing != MISSING_INSERT || plan->strategy == STRATEGY_REFRESH)
-        return;
-    for (guint i = 0; i < plan->table->columns->len; i++) {
-        const Column *column = plan->table->columns->pdata[i];
-        if (!column->not_null || plan_fills(plan, column))
-            continue;
-        Problem *warning =
-            problems_add(problems, "merge",
-                         "\"%s\" is NOT NULL with no default and nothing feeds it, so every new "
-                         "row will be refused; merge it, give it a default in fields, or set "
-                         "missing = \"ignore\" or \"reject\"",
-                         column->name);
-        warning->is_fatal = false;
-    }
-}
-
 /* A blind write makes a new record from the events alone: the table's defaults, constraints and
  * missing rows concern whoever takes that record further. */
 static void make_blind(Plan *plan)
@@ -62,6 +35,17 @@ static void lay_out_steps(Plan *plan)
         plan->id_slot = plan->slot_count++;
 }
 
+/* A copy of a whole table is meant to lose nothing. */
+static UnknownFields unknown_fields_of(const Spec *spec)
+{
+    if (spec->unknown_fields != UNKNOWN_FIELDS_UNSET)
+        return spec->unknown_fields;
+    const char *const *last = (const char *const *)spec->merge[RULE_LAST];
+    return spec->format == FORMAT_DEBEZIUM && last && g_strv_contains(last, "*")
+               ? UNKNOWN_FIELDS_WAIT
+               : UNKNOWN_FIELDS_IGNORE;
+}
+
 Plan *plan_new(const Spec *spec, const Table *table, PlanPurpose purpose, GPtrArray *problems)
 {
     g_autoptr(Plan) plan = g_new0(Plan, 1);
@@ -72,14 +56,16 @@ Plan *plan_new(const Spec *spec, const Table *table, PlanPurpose purpose, GPtrAr
     plan->missing = spec->missing;
     plan->columns = g_new0(PlanColumn, table->columns->len);
     plan->fillers = g_array_new(false, false, sizeof(Filler));
-    plan->pointed_at = g_hash_table_new(g_str_hash, g_str_equal);
+    plan->unknown_fields =
+        purpose == PLAN_FOR_EVENTS ? unknown_fields_of(spec) : UNKNOWN_FIELDS_IGNORE;
 
     bind_columns(plan, purpose, problems);
     bind_sources(plan, purpose, problems);
+    if (!problems_are_fatal(problems))
+        review_plan(plan, problems);
     if (problems_are_fatal(problems))
         return NULL;
 
-    check_new_rows(plan, problems);
     if (strategy_is_blind(plan->strategy))
         make_blind(plan);
     plan->remembers_deletes = spec_remembers_deletes(spec);
@@ -112,6 +98,5 @@ void plan_free(Plan *plan)
     g_strfreev(plan->match.field);
     g_strfreev(plan->expect);
     g_strfreev(plan->dedupe);
-    g_hash_table_unref(plan->pointed_at);
     g_free(plan);
 }

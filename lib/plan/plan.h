@@ -65,11 +65,11 @@ typedef struct {
     const Column *id_column;
     GArray *fillers; /* of Filler */
 
-    Pointer root;
+    Pointer root; /* never NULL */
     Match match;
     Pointer expect;
     Pointer dedupe;
-    GHashTable *pointed_at; /* names that some pointer passes through */
+    UnknownFields unknown_fields; /* never unset */
 
     size_t slot_count;
     size_t lowest_order_slot;
@@ -83,8 +83,31 @@ void plan_free(Plan *plan);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Plan, plan_free)
 
-/* Whether anything can give a new row a value for the column. */
+/* Whether a column gets its values on purpose: from events, the settings or its own expression. */
 bool plan_fills(const Plan *plan, const Column *column);
+
+/* The field of the root object that a pointer leads to or through, or NULL. */
+const char *plan_field_of(const Plan *plan, Pointer pointer);
+
+/* Whether an entry of `fields` reads the root object's field of that name, with `from` or `match`.
+ */
+bool plan_column_points_at(const Plan *plan, const char *name);
+
+/* Whether any pointer reads that field, alone or as part of the whole object. */
+bool plan_points_at(const Plan *plan, const char *name);
+
+/* Whether it names the table that a change event comes from, as /source/schema does. */
+bool source_names_origin(const Source *source);
+
+static inline bool column_is_serial(const Column *column)
+{
+    return column->default_sql && g_str_has_prefix(column->default_sql, "nextval(");
+}
+
+static inline bool source_is_by_name(const Source *source)
+{
+    return !source->from && source->constant.kind == VALUE_ABSENT;
+}
 
 static inline bool rule_sums(Rule rule)
 {

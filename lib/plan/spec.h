@@ -6,6 +6,9 @@
 
 #define NEVER INT64_MAX
 
+#define DELETE_FALSE_HINT \
+    "with delete = false, a delete is an event whose fields are those of the deleted row"
+
 typedef enum {
     RULE_ADD,
     RULE_COUNT,
@@ -48,6 +51,13 @@ typedef enum {
     FORMAT_DEBEZIUM,
 } Format;
 
+typedef enum {
+    UNKNOWN_FIELDS_UNSET,
+    UNKNOWN_FIELDS_IGNORE,
+    UNKNOWN_FIELDS_REJECT,
+    UNKNOWN_FIELDS_WAIT,
+} UnknownFields;
+
 typedef struct {
     char *field;
     GStrv values;
@@ -79,12 +89,15 @@ typedef struct {
     GStrv merge[MERGE_RULES];
     Missing missing;
     Tombstones tombstones;
+    bool never_deletes; /* delete = false */
     RetrySpec retry;
     Strategy strategy;
     Format format;
     char *root;
     MatchSpec match;
     GPtrArray *fields; /* of FieldSpec */
+    UnknownFields unknown_fields;
+    GStrv ignore_fields;
     char *order;
     char *expect;
     char *dedupe_field;
@@ -105,13 +118,20 @@ static inline bool strategy_is_blind(Strategy strategy)
 
 static inline bool spec_has_deletes(const Spec *spec)
 {
-    return spec->tombstones == TOMBSTONES_DELETE || spec->format == FORMAT_DEBEZIUM;
+    return !spec->never_deletes &&
+           (spec->tombstones == TOMBSTONES_DELETE || spec->format == FORMAT_DEBEZIUM);
+}
+
+/* Whether a row of the table stands for a row of the source, and is deleted with it. */
+static inline bool spec_mirrors_source(const Spec *spec)
+{
+    return spec_has_deletes(spec) && spec->strategy != STRATEGY_REFRESH;
 }
 
 /* Whether a delete's `order` value is stored. A tombstone has none. */
 static inline bool spec_remembers_deletes(const Spec *spec)
 {
-    return spec->order && spec->format == FORMAT_DEBEZIUM;
+    return spec->order && spec->format == FORMAT_DEBEZIUM && !spec->never_deletes;
 }
 
 /* How long a foreign-key or unique violation is retried. */

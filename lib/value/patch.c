@@ -137,6 +137,18 @@ void patch_compact(Value *patches)
     value_set_bytes(patches, out->str, out->len);
 }
 
+const char *patch_find_obstacle(const Value *document)
+{
+    if (!value_is_set(document))
+        return NULL;
+    yyjson_read_err error;
+    g_autoptr(yyjson_doc) parsed = yyjson_read_opts(document->bytes, document->length,
+                                                    YYJSON_READ_NUMBER_AS_RAW, NULL, &error);
+    if (!parsed)
+        return error.msg;
+    return json_has_escaped_nul(document->bytes) ? "a NUL character" : NULL;
+}
+
 void patch_apply(Value *document, const Value *patches)
 {
     g_autoptr(GPtrArray) documents = parse_list(patches);

@@ -30,6 +30,13 @@ static const Setup setups[] = {
      {{"id", "/at", .unit = UNIT_SECONDS, .truncate = TRUNCATE_MONTH, .zone = "Europe/Warsaw"},
       {"n", .value = "1", .match = {"/op", NAMES("c")}},
       {"n", "/u/1", .round = true}}},
+    {ALL_COLUMNS, {ALL_RULES, .order = "o", .format = FORMAT_DEBEZIUM}, {{"o", "/source/lsn"}}},
+    {ALL_COLUMNS,
+     {ALL_RULES, .format = FORMAT_DEBEZIUM, .never_deletes = true,
+      .match = {"/after/s", NAMES("x")}, .unknown_fields = UNKNOWN_FIELDS_WAIT},
+     {{"id", "/after/v"}}},
+    {"id text, j jsonb, s text, b box, p path, g geometry, v sparsevec, lsn int8",
+     {.merge[RULE_LAST] = NAMES("*"), .order = "lsn", .tombstones = TOMBSTONES_DELETE}},
 };
 
 static const Plan *pick_plan(uint8_t number)
@@ -105,7 +112,7 @@ static char *describe_outcome(const Plan *plan, Decoder *decoder, const Message 
     g_auto(Refusal) refusal = {0};
     Event event;
     Decoded decoded = decoder_decode(decoder, message, &event, &refusal);
-    GString *text = g_string_new(decoded == DECODED_REFUSED ? refusal.reason : NULL);
+    GString *text = g_string_new(decoded >= DECODED_REFUSED ? refusal.reason : NULL);
     g_string_append_printf(text, " %d ", decoded);
     if (decoded == DECODED_EVENT) {
         Change *change = change_new(plan);
@@ -145,7 +152,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         g_auto(Refusal) refusal = {0};
         Event event;
         Decoded decoded = decoder_decode(decoder, &message, &event, &refusal);
-        if (decoded == DECODED_REFUSED)
+        if (decoded >= DECODED_REFUSED)
             g_assert(g_utf8_validate(refusal.reason, -1, NULL) && !strchr(refusal.reason, '\n'));
         if (decoded != DECODED_EVENT)
             continue;

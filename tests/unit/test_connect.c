@@ -1,4 +1,4 @@
-#include "lib/event/envelope.h"
+#include "lib/event/debezium.h"
 #include "tests/unit/unit.h"
 
 #define CONNECT(name) "{'name': 'org.apache.kafka.connect.data." name "'}"
@@ -25,8 +25,13 @@ static const struct {
     {"numeric", NULL, "{'scale': 2, 'value': '+y4='}", "-12.34"},
     {"numeric", NULL, "'NAN'", "NaN"},
     {"numeric(10,2)", NULL, "'12.34'", "12.34"},
-    {"numeric(10,2)", NULL, "'BNI='", "!22P02"},
-    {"numeric(10,2)", NULL, "'1234'", "!22P02"},
+    {"numeric(10,2)", NULL, "'BNI='", "!55000"},
+    {"numeric(10,2)", NULL, "'1234'", "1234"},
+    {"numeric", NULL, "'+123'", "!55000"},
+    {"int8", NULL, "'BNI='", "!55000"},
+    {"float8", NULL, "'1e10'", "!55000"},
+    {"float8", NULL, "'Infinity'", "Infinity"},
+    {"numeric", NULL, "'not a number'", "!22P02"},
     {"numeric(10,0)", NULL, "'1234'", "1234"},
 
     {"date", CONNECT("Date"), "19675", "2023-11-14"},
@@ -40,10 +45,10 @@ static const struct {
     {"timestamp", DEBEZIUM("time.MicroTimestamp"), "9223372036825200000", "infinity"},
     {"timestamp", DEBEZIUM("time.Timestamp"), "-9223372036832400000", "-infinity"},
     {"timestamp", DEBEZIUM("time.NanoTimestamp"), "9223372036854775807", "infinity"},
-    {"timestamp", NULL, "1700000000123456", "!22007"},
+    {"timestamp", NULL, "1700000000123456", "!55000"},
     {"timetz", DEBEZIUM("time.ZonedTime"), "'10:15:30Z'", "10:15:30+00:00:00"},
     {"interval", DEBEZIUM("time.MicroDuration"), "1500000", "+1 seconds +500000 microseconds"},
-    {"interval", DEBEZIUM("time.MicroDuration"), "2629800000000", "!22007"},
+    {"interval", DEBEZIUM("time.MicroDuration"), "2629800000000", "!55000"},
     {"date[]", "{'items': " DEBEZIUM("time.Date") "}", "[0, null]", "{'1970-01-01',NULL}"},
 
     {"jsonb", DEBEZIUM("data.Json"), "'12'", "12"},
@@ -53,7 +58,42 @@ static const struct {
     {"bit", "{'name': 'io.debezium.data.Bits', 'parameters': {'length': '10'}}", "'BQI='",
      "1000000101"},
     {"bit", NULL, "true", "1"},
+    {"bit", NULL, "'BQI='", "!55000"},
+    {"bytea", NULL, "'00ff00'", "!55000"},
+    {"bytea", NULL, "'00ff'", "\\xd347df"},
+    {"uuid", "{'type': 'bytes'}", "'oO68mZwLTvi7bWu5vTgKEQ=='",
+     "a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11"},
+
+    {"jsonb", DECIMAL(2), "'B88='", "19.99"},
+    {"jsonb", "{'items': " DECIMAL(2) "}", "['B88=', null]", "[19.99,null]"},
+    {"jsonb", "{'items': " DECIMAL(2) "}", "['!']", "!22P02"},
+    {"jsonb", "{'keys': " CONNECT("Date") ", 'values': " DECIMAL(2) "}", "[[0, 'B88=']]",
+     "[['1970-01-01',19.99]]"},
+    {"jsonb", "{'values': " DEBEZIUM("data.Json") "}", "{'a': '[1]'}", "{'a':[1]}"},
+    {"jsonb", CONNECT("Timestamp"), "1700000000120", "'2023-11-14T22:13:20.12+00:00'"},
+    {"text", DEBEZIUM("time.MicroTimestamp"), "0", "1970-01-01T00:00:00"},
+    {"text", DECIMAL(2), "'B88='", "19.99"},
+    {"text", "{'type': 'struct'}", "{'scale': 2, 'value': 'B88='}", "{'scale':2,'value':'B88='}"},
+    {"hstore", "{'values': " DECIMAL(2) "}", "{'a': 'B88='}", "'a'=>'19.99'"},
+    {"int8", CONNECT("Timestamp"), "1700000000120", "1700000000120"},
+
     {"point", NULL, "{'x': 1.5, 'y': -2, 'wkb': ''}", "(1.5,-2)"},
+    {"point", NULL, "{'x': '1),(2', 'y': 3}", "!22P02"},
+    {"line", NULL, "{'a': 1, 'b': -1, 'c': 0.5}", "{1,-1,0.5}"},
+    {"circle", NULL, "{'center': {'x': 1, 'y': 2}, 'radius': 3}", "(1,2),3"},
+    {"path", NULL, "{'wkb': 'AQIAAAD/////AAAAAAAA8D8AAAAAAAAAQA=='}", "!22P02"},
+    {"path", NULL, "{'wkb': 'AQIAAAABAAAAAAAAAAAA8D8AAAAAAAAAQA=='}", "[(1,2)]"},
+    {"polygon", NULL, "{'wkb': 'AQMAAAABAAAA'}", "!22P02"},
+    {"geometry", NULL, "{'wkb': 'AQEAAAAAAAAAAADwPwAAAAAAAABA', 'srid': 4326}",
+     "0101000020e6100000000000000000f03f0000000000000040"},
+    {"geography", NULL, "{'wkb': 'AQEAACDmEAAAAAAAAAAA8D8AAAAAAAAAQA==', 'srid': 4326}",
+     "0101000020e6100000000000000000f03f0000000000000040"},
+    {"geometry", NULL, "{'wkb': 'AAAAAAE/8AAAAAAAAEAAAAAAAAAA', 'srid': 4326}",
+     "0020000001000010e63ff00000000000004000000000000000"},
+    {"ai.vector", NULL, "[1, 2.5]", "[1,2.5]"},
+    {"vector[]", NULL, "[[1, 2], [3]]", "{'[1,2]','[3]'}"},
+    {"sparsevec", NULL, "{'dimensions': 5, 'vector': [[1, 0.5], [3, 2]]}", "{1:0.5,3:2}/5"},
+    {"int4range", NULL, "[1, 5]", "!22P02"},
 };
 
 START_TEST(undoes_each_encoding)

@@ -30,6 +30,19 @@ static const struct {
     const char *expected;
     Conversion how;
 } cases[] = {
+    {"numeric(5,1)", "1.25", "!22003", {.is_order = true}},
+    {"numeric(5,1)", "1.20", "1.2", {.is_order = true}},
+    {"numeric(5,1)", "1.25", "1.3", {.is_order = true, .round = true}},
+    {"float4", "16777217", "!22003", {.is_order = true}},
+    {"float4", "1700000100", "!22003", {.is_order = true}},
+    {"float4", "16777216", "16777216", {.is_order = true}},
+    {"float4", "0.5000000000", "0.5", {.is_order = true}},
+    {"float8", "9007199254740993", "!22003", {.is_order = true}},
+    {"float8", "-0.000000000000000000", "-0", {.is_order = true}},
+    {"time(0)", "'10:00:00.4'", "!22003", {.is_order = true}},
+    {"date", "'2027-01-31T10:00Z'", "!22003", {.is_order = true}},
+    {"date", "'2027-01-31'", "2027-01-31", {.is_order = true}},
+
     {"int4", "null", "NULL"},
     {"int4", "' 12 '", "12"},
     {"int4", "12.0", "12"},

@@ -37,6 +37,12 @@ static const struct {
     {{"id int8, n int4", {.merge[RULE_COUNT] = NAMES("n")}, {{"n", "/x"}}},
      "fields.0.column",
      "use add"},
+    {{"id int8", {.format = FORMAT_DEBEZIUM}, {{"id", "/after/post_id"}}}, "delete", "= false"},
+    {{"id int8", {.format = FORMAT_DEBEZIUM}, {{"id", "/after/id/0"}}}, "delete", "= false"},
+    {{"at date", {.format = FORMAT_DEBEZIUM}, {{"at", .truncate = TRUNCATE_DAY}}},
+     "delete",
+     "= false"},
+    {{"id int8", {.ignore_fields = NAMES("id")}}, "ignore_fields", "feeds the key"},
 };
 
 START_TEST(names_the_setting_and_the_remedy)
@@ -71,6 +77,10 @@ static const struct {
      "id:key n:add a:last at:max "},
     {{"id int8, version int4", {.merge[RULE_LAST] = NAMES("*"), .format = FORMAT_DEBEZIUM}},
      "id:key version:last "},
+    {{"id int8", {.format = FORMAT_DEBEZIUM}, {{"id", "/after/ID"}}}, "id:key "},
+    {{"id text", {.format = FORMAT_DEBEZIUM}, {{"id", "/source/schema"}}}, "id:key "},
+    {{"id int8", {.format = FORMAT_DEBEZIUM, .never_deletes = true}, {{"id", "/after/post_id"}}},
+     "id:key "},
     {{"id int8, a text NOT_NULL"}, "id:key ", 1},
     {{"id int8, a text NOT_NULL DEFAULT"}, "id:key "},
     {{"id int8, a text NOT_NULL", {.missing = MISSING_IGNORE}}, "id:key "},
