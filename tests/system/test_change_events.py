@@ -4,24 +4,10 @@ import base64
 from datetime import date, datetime, time
 from decimal import Decimal
 
+import pytest
+
 from harness import Message, Refused, play, wait_for_checkpoints, wait_until
-
-CONNECT = "org.apache.kafka.connect.data."
-UNAVAILABLE = "__debezium_unavailable_value"
-REPLICA = {"table": "t", "format": "debezium", "merge": {"last": ["*"]}}
-
-
-def wrapped(payload, **schemas):
-    fields = [{"field": name, **schemas.get(name, {"type": "string"})} for name in payload or ()]
-    return {"schema": {"type": "struct", "fields": fields}, "payload": payload}
-
-
-def decimal(scale):
-    return {"type": "bytes", "name": f"{CONNECT}Decimal", "parameters": {"scale": str(scale)}}
-
-
-def change(op, **row):
-    return {"op": op, "before": row if op == "d" else None, "after": None if op == "d" else row}
+from harness.debezium_events import CONNECT, REPLICA, UNAVAILABLE, change, decimal, struct, wrapped
 
 
 def test_the_wrapper_names_encodings_and_its_defaults_are_not_used(db, tell):
@@ -53,6 +39,75 @@ def test_the_wrapper_names_encodings_and_its_defaults_are_not_used(db, tell):
         (3, 0, None, None, at.replace(microsecond=123456), None, None, None),
         (5, 0, None, None, None, None, "a wrapper", "not"),
     ]
+
+
+def test_encodings_are_undone_inside_documents_and_in_text(db, new_daemon):
+    db.execute("""
+        CREATE EXTENSION hstore;
+        CREATE TABLE t (id int PRIMARY KEY, doc jsonb, price jsonb, prices hstore, day text)
+    """)
+    day = {"type": "int32", "name": f"{CONNECT}Date"}
+    schemas = {
+        "doc": struct(
+            price=decimal(2),
+            lines={"type": "array", "items": struct(on=day)},
+            at={"type": "int64", "name": f"{CONNECT}Timestamp"},
+            more={"type": "string", "name": "io.debezium.data.Json"},
+        ),
+        "price": decimal(2),
+        "prices": {"type": "map", "keys": {"type": "string"}, "values": decimal(2)},
+        "day": day,
+    }
+    doc = {"price": "B88=", "lines": [{"on": 1}, None], "at": 1500, "more": '{"a": 1}'}
+    event = {"id": 1, "doc": doc, "price": "B88=", "prices": {"eu": "B88="}, "day": 1}
+    play(new_daemon({"table": "t", "merge": {"last": ["*"]}}), [[wrapped(event, **schemas)]])
+    plain = {
+        "price": 19.99,
+        "lines": [{"on": "1970-01-02"}, None],
+        "at": "1970-01-01T00:00:01.5+00:00",
+        "more": {"a": 1},
+    }
+    assert db.rows("SELECT doc, price, prices -> 'eu', day FROM t") == [
+        (plain, 19.99, "19.99", "1970-01-02")
+    ]
+
+
+def test_members_in_another_order_than_their_schema(db, new_daemon):
+    db.execute("CREATE TABLE t (id int PRIMARY KEY, a text, b text, c text)")
+    schema = struct(id={"type": "int32"}, a=decimal(1), b=decimal(2), c=decimal(3))
+    payload = {"c": "B88=", "b": "B88=", "id": 1, "a": "B88="}
+    daemon = new_daemon({"table": "t", "merge": {"last": ["*"]}})
+    play(daemon, [[{"payload": payload, "schema": schema}]])
+    assert db.rows("TABLE t") == [(1, "199.9", "19.99", "1.999")]
+
+
+def test_a_decimal_in_a_string_needs_no_point(db, new_daemon):
+    db.execute("CREATE TABLE t (id int PRIMARY KEY, n numeric(12, 2))")
+    play(new_daemon(REPLICA), [[change("c", id=1, n="1000")]])
+    assert db.value("SELECT n::text FROM t") == "1000.00"
+
+
+@pytest.mark.parametrize(
+    ("kind", "value", "setting"),
+    [
+        ("numeric(12, 2)", "B88=", "decimal.handling.mode=string"),
+        ("bigint", "B88=", "decimal.handling.mode=string"),
+        ("timestamp", 1700000000123456, "time.precision.mode=isostring"),
+        ("interval", 1000000, "interval.handling.mode=string"),
+        ("bit(10)", "BQI=", "schemas.enable=true"),
+        ("bytea", "00112233445566778899aabb", "binary.handling.mode=bytes"),
+    ],
+)
+def test_a_fault_of_the_connector_makes_the_pipeline_wait(
+    db, topic, new_daemon, kind, value, setting
+):
+    db.execute(f"CREATE TABLE t (id int PRIMARY KEY, v {kind})")
+    topic.produce(change("c", id=key, v=v) for key, v in enumerate([None, value, None], 1))
+    daemon = new_daemon(REPLICA).start()
+    wait_until(lambda: setting in daemon.log)
+    daemon.wait_for_state("waiting")
+    assert "offsets reset" in daemon.log
+    assert db.rows("SELECT id FROM t") == [(1,)] and not db.dead_letters()
 
 
 def test_operations(db, tell):
@@ -99,6 +154,30 @@ def test_an_unavailable_value_keeps_the_column(db, tell):
     assert db.rows("TABLE t") == [(1, 2, large, "text", b"\0\xff", ["a"], [1])]
 
 
+def test_an_unavailable_value_cannot_make_a_row(db, tell):
+    db.execute("CREATE TABLE t (id int PRIMARY KEY, n int, body text DEFAULT 'default')")
+
+    def lacking(op, key):
+        return change(op, id=key, n=2, body=UNAVAILABLE)
+
+    tell(
+        REPLICA,
+        [Refused(lacking("c", 1), "02000", '"body"'), Refused(lacking("u", 1), "02000", "FULL")],
+        [Refused(lacking("c", 2), "02000"), change("u", id=2, body="whole")],
+        [change("c", id=3, body="whole"), lacking("u", 3)],
+        [change("c", id=4, body="whole"), change("d", id=4), Refused(lacking("c", 4), "02000")],
+    )
+    assert db.rows("TABLE t ORDER BY id") == [(2, None, "whole"), (3, 2, "whole")]
+
+
+def test_an_unavailable_value_is_not_stored_inside_a_document(db, new_daemon):
+    db.execute("CREATE TABLE t (id int PRIMARY KEY, doc jsonb)")
+    daemon = new_daemon({**REPLICA, "fields": [{"column": "doc", "from": "/after"}]})
+    lacking = Refused(change("u", id=1, body=UNAVAILABLE), "22004", "REPLICA IDENTITY FULL")
+    play(daemon, [[change("c", id=1, body="whole"), lacking]])
+    assert db.rows("TABLE t") == [(1, {"id": 1, "body": "whole"})]
+
+
 def test_a_late_event_does_not_undo_a_delete(db, tell):
     db.execute("CREATE TABLE t (id bigint PRIMARY KEY, a text, ver bigint)")
     created = {"a": "new", "ver": 5}
@@ -130,6 +209,50 @@ def test_the_log_position_as_order_and_before_as_a_field(db, new_daemon):
     for part in (events, events[:2]):
         play(daemon, [part])
         assert db.rows("TABLE t") == [(1, "y", "x", 2)]
+
+
+def test_a_snapshot_sets_no_bar_for_later_changes(db, tell):
+    db.execute("CREATE TABLE t (id int PRIMARY KEY, a text, lsn bigint NOT NULL)")
+
+    def story(key, *events):
+        return [
+            {**change(op, id=key, a=f"{op}{lsn}"), "source": {"lsn": lsn}} for op, lsn in events
+        ]
+
+    tell(
+        {**REPLICA, "order": "lsn", "fields": [{"column": "lsn", "from": "/source/lsn"}]},
+        story(1, ("r", 900), ("u", 880)),
+        story(2, ("r", 900), ("d", 880)),
+        story(3, ("r", None)),
+        story(4, ("c", 800), ("r", None), ("u", 700)),
+        story(5, ("c", 800), ("r", 900), ("u", 880), ("u", 870)),
+        story(6, ("c", 950), ("r", 900)),
+        story(7, ("d", 800), ("r", None), ("u", 700)),
+        story(8, ("d", 950), ("r", 900)),
+        [Refused(*story(9, ("u", None)), "22004", "order column")],
+    )
+    assert db.rows("TABLE t ORDER BY id") == [
+        (1, "u880", 880),
+        (3, "rNone", 0),
+        (4, "rNone", 800),
+        (5, "u880", 880),
+        (6, "c950", 950),
+        (7, "rNone", 0),
+    ]
+
+
+def test_a_snapshot_does_set_the_bar_of_a_source_column(db, tell):
+    db.execute("CREATE TABLE t (id int PRIMARY KEY, a text, ver int)")
+    events = [change("r", id=1, a="read", ver=5), change("u", id=1, a="late", ver=4)]
+    tell({**REPLICA, "order": "ver"}, events)
+    assert db.rows("TABLE t") == [(1, "read", 5)]
+
+
+def test_the_rows_of_a_snapshot_are_not_duplicates_of_each_other(db, new_daemon):
+    db.execute("CREATE TABLE t (id int PRIMARY KEY)")
+    events = [{**change("r", id=key), "source": {"lsn": 900}} for key in (1, 2)]
+    play(new_daemon({**REPLICA, "dedupe": {"field": "/source/lsn"}}), [events])
+    assert db.rows("TABLE t ORDER BY id") == [(1,), (2,)]
 
 
 def test_a_child_whose_parent_has_come_and_gone_does_not_wait_for_it(db, topic, new_daemon):

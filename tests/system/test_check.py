@@ -53,6 +53,17 @@ def test_what_would_fail_later_is_found(new_daemon, change, words):
     assert all(word in output for word in [f"{daemon.config}:", *words]), output
 
 
+def test_a_serial_key_beside_a_natural_one_is_questioned(db, new_daemon):
+    db.execute("""
+        CREATE TABLE plain (id serial PRIMARY KEY, n int);
+        CREATE TABLE coded (id int GENERATED ALWAYS AS IDENTITY PRIMARY KEY, sku text UNIQUE, n int)
+    """)
+    coded = {"table": "coded", "merge": {"add": ["n"]}}
+    assert 'did you mean key = [ "sku" ]' in new_daemon(coded).findings()
+    meant = [{"table": "plain"}, {"key": ["id"]}, {"key": ["sku"]}, {"missing": "ignore"}]
+    new_daemon(*({**coded, **change} for change in meant)).run("check")
+
+
 def test_every_pipeline_is_checked(new_daemon):
     daemon = new_daemon({**PIPELINE, "table": "absent"}, {**PIPELINE, "table": "heap"})
     answer = json.loads(daemon.run("check", "--json", status=78).stdout)

@@ -1,7 +1,12 @@
 """The real Debezium connector streams a changing database, and the replicas end identical."""
 
+import json
 import os
 import random
+import re
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 
 import pytest
 
@@ -78,6 +83,12 @@ COMMON = {
     "mood": ["'ok'", "'sad'"],
     "ltree": ["'a.b'"],
     "point": ["point(random(), random())"],
+    "line": ["line(point(random(), 2), point(3, random()))"],
+    "lseg": ["lseg(point(random(), 2), point(3, random()))"],
+    "box": ["box(point(random(), 2), point(3, random()))"],
+    "path": ["'[(1,2),(3,4.5),(0,0)]'", "'((1,2),(3,4.5),(0,0))'"],
+    "polygon": ["polygon(5, circle(point(1, 2), random() + 1))"],
+    "circle": ["circle(point(random(), 2), random())"],
     "tsvector": [f"to_tsvector({WORD})"],
     "int4range": ["int4range(0, (random() * 3)::int)"],
     "tstzrange": [f"tstzrange({INSTANT}, NULL)"],
@@ -149,6 +160,11 @@ def replica_pipelines(topics):
     ]
 
 
+def wait_for_remedy(daemon, pipeline, remedy):
+    wait_until(lambda: re.search(f"{pipeline}.*{re.escape(remedy)}", daemon.log), remedy)
+    daemon.wait_for_metric("coalesced_pipeline_state", 1, pipeline=pipeline, state="waiting")
+
+
 def contents(db):
     return {
         (table, row["id"], column): value
@@ -203,25 +219,108 @@ def test_a_value_that_needs_its_schema_names_the_setting(db, source, broker, new
         "bit(10)": ("0010000011", schemas, None),
         "numeric": ("-12.34", None, None),
     }
-    columns = ", ".join(f"c{number} {kind}" for number, kind in enumerate(cases))
-    source.execute(f"CREATE TABLE t (id int PRIMARY KEY, {columns})")
-    for number, (value, *_) in enumerate(cases.values()):
-        source.execute(f"INSERT INTO t (id, c{number}) VALUES (%s, %s)", [number, value])
-
+    tables = [f"t{number}" for number in range(len(cases))]
     bare, wrapped = unique_name("bare"), unique_name("wrapped")
-    topics = {name: broker.create_topic(f"{name}.public.t") for name in (bare, wrapped)}
+    topics, outcomes = {}, {}
+    for table, (kind, (value, *remedies)) in zip(tables, cases.items(), strict=True):
+        source.execute(f"CREATE TABLE {table} (id int PRIMARY KEY, v {kind})")
+        source.execute(f"INSERT INTO {table} VALUES (1, %s)", [value])
+        for name, remedy in zip((bare, wrapped), remedies, strict=True):
+            db.execute(f"CREATE TABLE {name}_{table} (id int PRIMARY KEY, v {kind})")
+            topics[f"{name}_{table}"] = broker.create_topic(f"{name}.public.{table}")
+            outcomes[f"{name}_{table}"] = (table, remedy)
     use(Debezium(broker, source, {bare: DEFAULTS | NO_SCHEMAS, wrapped: DEFAULTS}))
-    for name, topic in topics.items():
-        db.execute(f"CREATE TABLE {name} (id int PRIMARY KEY, {columns})")
-        wait_until(lambda topic=topic: topic.end_offsets() == [len(cases)])
-    new_daemon(*replica_pipelines(topics)).drain()
+    pipelines = [{**each, "name": each["table"]} for each in replica_pipelines(topics)]
+    daemon = new_daemon(*pipelines).start()
 
-    reasons = {(each["topic"], each["kafka_offset"]): each["reason"] for each in db.dead_letters()}
-    for number, (_, *remedies) in enumerate(cases.values()):
-        for (table, topic), remedy in zip(topics.items(), remedies, strict=True):
-            query = "SELECT r::text FROM {} r WHERE id = %s"
-            if remedy:
-                assert remedy in reasons[topic.name, number]
-            else:
-                copy = db.value(query.format(table), [number])
-                assert copy == source.value(query.format("t"), [number])
+    for copy, (table, remedy) in outcomes.items():
+        if remedy:
+            wait_for_remedy(daemon, copy, remedy)
+        else:
+            db.wait_for_rows(
+                f"SELECT v::text FROM {copy}", source.rows(f"SELECT v::text FROM {table}")
+            )
+    assert not db.dead_letters()
+
+
+FLATTENED = {
+    "transforms": "flatten",
+    "transforms.flatten.type": "io.debezium.transforms.ExtractNewRecordState",
+    "transforms.flatten.delete.tombstone.handling.mode": "rewrite",
+    "transforms.flatten.add.fields": "op,lsn",
+    "transforms.flatten.replace.null.with.default": "false",
+}
+ACCOUNTS = "accounts (id int PRIMARY KEY, name text NOT NULL, balance numeric(9, 2), body text)"
+ACCOUNT_WORK = [
+    f"INSERT INTO accounts VALUES ({{key}}, 'new', 0, {NOISE}) ON CONFLICT DO NOTHING",
+    *["UPDATE accounts SET balance = balance + 1.25 WHERE id = {key}"] * 3,
+    "DELETE FROM accounts WHERE id = {key}",
+]
+
+
+@contextmanager
+def under_load(source):
+    """Keep changing the accounts whose id is below 100."""
+    rng = random.Random(SEED)
+    done = threading.Event()
+
+    def write():
+        with source.connect(autocommit=True) as connection:
+            while not done.wait(0.02):
+                connection.execute(rng.choice(ACCOUNT_WORK).format(key=rng.randrange(100)))
+
+    with ThreadPoolExecutor() as pool:
+        writing = pool.submit(write)
+        try:
+            yield
+        finally:
+            done.set()
+        writing.result()
+
+
+def test_a_replica_follows_snapshots_and_a_new_column(db, source, broker, new_daemon, use):
+    source.execute(f"""
+        CREATE TABLE {ACCOUNTS};
+        INSERT INTO accounts SELECT id, 'old', id, {NOISE} FROM generate_series(0, 119) id;
+        CREATE TABLE signals (id text PRIMARY KEY, type text, data text);
+    """)
+    enveloped, flattened = unique_name("enveloped"), unique_name("flattened")
+    settings = DEFAULTS | {
+        "signal.data.collection": "public.signals",
+        "incremental.snapshot.chunk.size": "50",
+    }
+    connectors = {enveloped: settings, flattened: settings | NO_SCHEMAS | ALL_AS_TEXT | FLATTENED}
+    pipelines = {
+        enveloped: {"format": "debezium", "fields": [{"column": "lsn", "from": "/source/lsn"}]},
+        flattened: {"tombstones": "delete", "unknown_fields": "wait"},
+    }
+    topics = {name: broker.create_topic(f"{name}.public.accounts", 3) for name in connectors}
+    for name, topic in topics.items():
+        db.execute(f"CREATE TABLE {ACCOUNTS.replace('accounts', name)}")
+        db.execute(f"ALTER TABLE {name} ADD lsn bigint NOT NULL")
+        pipelines[name] |= {"name": name, "topic": topic.name, "table": name, "order": "lsn"}
+    daemon = new_daemon(*({**each, "merge": {"last": ["*"]}} for each in pipelines.values()))
+    daemon.start()
+
+    with under_load(source):
+        debezium = use(Debezium(broker, source, connectors))
+        # Only a further snapshot can bring back these rows, which the load leaves alone.
+        for name in connectors:
+            db.wait_for_rows(f"SELECT count(*) FROM {name} WHERE id >= 100", [(20,)])
+            db.execute(f"DELETE FROM {name} WHERE id >= 100")
+        request = json.dumps({"data-collections": ["public.accounts"]})
+        source.execute("INSERT INTO signals VALUES ('again', 'execute-snapshot', %s)", [request])
+        for name in connectors:
+            db.wait_for_rows(f"SELECT count(*) FROM {name} WHERE id >= 100", [(20,)])
+
+        source.execute("ALTER TABLE accounts ADD email text")
+        source.execute("UPDATE accounts SET email = id || '@example.com' WHERE id >= 100")
+        for name in connectors:
+            wait_for_remedy(daemon, name, f"add a column for it to public.{name}")
+            db.execute(f"ALTER TABLE {name} ADD email text")
+
+    debezium.wait_until_sent()
+    query = "SELECT id, name, balance, md5(body), email FROM {} ORDER BY id"
+    for name in connectors:
+        db.wait_for_rows(query.format(name), source.rows(query.format("accounts")))
+    assert [letter["reason"] for letter in db.dead_letters()] == []

@@ -1,5 +1,6 @@
 """Which part of a message feeds which column: names, keys, `root`, `match` and `fields`."""
 
+import json
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 
@@ -81,6 +82,51 @@ def test_a_bare_message_key_and_another_unique_index(db, tell):
         "1.50": 1,
         'say "hi" {': 1,
     }
+
+
+def test_a_column_with_a_pointer_takes_no_unrelated_part_of_the_message_key(db, tell):
+    db.execute("CREATE TABLE t (id int PRIMARY KEY, n int); INSERT INTO t VALUES (9, 0)")
+    fields = [{"column": "id", "from": "/post_id"}]
+    unrelated = [
+        Message({"id": 9, "post_id": None}, {"id": 9}),
+        Message({"id": 9, "post_id": None}, 9),
+        Message({"id": 9}, 9),
+        Message({}, {"id": 9}),
+        Message(None, {"id": 9}),
+    ]
+    tell(
+        {"table": "t", "merge": {"count": ["n"]}, "fields": fields, "tombstones": "delete"},
+        [Refused(message, "22004", 'key column "id"') for message in unrelated],
+        [Message({"id": 9}, {"id": 9, "post_id": 1}), Message({}, 1)],
+    )
+    assert db.rows("TABLE t ORDER BY id") == [(1, 2), (9, 0)]
+
+
+def test_a_message_key_that_holds_a_structure_is_refused(db, tell):
+    db.execute("CREATE TABLE t (id text PRIMARY KEY, n int); INSERT INTO t VALUES ('k1', 0)")
+    oid = {"$oid": "k1"}
+    keys = ["Struct{id=k1}", "Key(id=k1)", {"id": oid}, {"_id": json.dumps(oid)}, {"id": '"k1"'}]
+    tell(
+        {"table": "t", "merge": {"count": ["n"]}, "tombstones": "delete"},
+        [Refused(Message(None, key), "22P02", "holds a structure") for key in keys],
+        [Refused(Message({}, "Struct{id=k1}"), "22P02", "JsonConverter")],
+    )
+    assert db.rows("TABLE t") == [("k1", 0)]
+
+
+def test_an_event_without_a_serial_key_is_told_what_to_set(db, new_daemon):
+    db.execute("CREATE TABLE t (id serial PRIMARY KEY, n int)")
+    events = [{"id": 5, "n": 1}, Refused({"n": 1}, "22004", "set key to a unique index")]
+    play(new_daemon({"table": "t", "merge": {"add": ["n"]}}), [events])
+    assert db.rows("TABLE t") == [(5, 1)]
+
+
+def test_a_value_that_looks_like_a_comparison_can_be_matched(db, new_daemon):
+    db.execute("CREATE TABLE t (id int PRIMARY KEY)")
+    match = {"field": "/age", "values": ["\\<18", "<none>"]}
+    events = [{"id": key, "age": age} for key, age in enumerate(["<18", "<none>", 17])]
+    play(new_daemon({"table": "t", "merge": {"last": ["*"]}, "match": match}), [events])
+    assert db.rows("TABLE t ORDER BY id") == [(0,), (1,)]
 
 
 def test_root_and_match_and_what_they_skip_is_counted(db, new_daemon):

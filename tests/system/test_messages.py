@@ -80,6 +80,13 @@ def test_the_depth_limit(db, new_daemon):
     assert db.rows("SELECT id, length(doc::text) FROM t ORDER BY id") == [(1, 254), (2, 2000)]
 
 
+def test_a_short_event_cannot_stand_for_an_endless_value(db, new_daemon):
+    db.execute("CREATE TABLE t (id int PRIMARY KEY, v numeric[])")
+    event = f'{{"id": 1, "v": [{",".join(["1e-16000"] * 5000)}]}}'
+    daemon = new_daemon({"table": "t", "merge": {"last": ["v"]}})
+    play(daemon, [[Refused(event, "54000", "when written out")]])
+
+
 @pytest.mark.real_kafka
 def test_the_size_limit(db, new_daemon):
     db.execute(TABLE)

@@ -5,7 +5,7 @@ from decimal import Decimal
 
 import pytest
 
-from harness import Message, Refused
+from harness import Message, Refused, play
 
 INT64_MAX = 2**63 - 1
 
@@ -323,4 +323,49 @@ def test_order_keeps_late_events_from_replacing(db, tell):
         (3, "back", None, 0, None, 1),
         (4, "any", None, 0, None, -1),
         (5, "new", None, 1, None, 5),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("kind", "whole", "finer"),
+    [
+        ("timestamp(0)", "2027-01-31T12:00:00Z", "2027-01-31T12:00:00.400Z"),
+        ("time(0)", "12:00:00", "12:00:00.4"),
+        ("date", "2027-01-31", "2027-01-31T12:00:00Z"),
+        ("numeric(9, 1)", "5.10", "5.14"),
+        ("real", 16777216, 16777217),
+    ],
+)
+def test_an_order_value_is_rounded_only_when_asked(db, new_daemon, kind, whole, finer):
+    db.execute(f"CREATE TABLE t (id int PRIMARY KEY, state text, at {kind})")
+    pipeline = {"table": "t", "merge": {"last": ["state"]}, "order": "at"}
+    paid = {"id": 1, "state": "paid", "at": finer}
+    daemon = new_daemon(pipeline)
+    play(daemon, [[{"id": 1, "state": "new", "at": whole}, Refused(paid, "22003", "round = true")]])
+    assert db.value("SELECT state FROM t") == "new"
+    daemon.configure({**pipeline, "fields": [{"column": "at", "round": True}]})
+    play(daemon, [[paid]])
+    assert db.value("SELECT state FROM t") == "paid"
+
+
+def test_a_stored_document_that_cannot_be_patched(db, tell):
+    db.execute(r"""
+        CREATE TABLE t (id int PRIMARY KEY, n int, doc json DEFAULT '{"x": "\ud83d"}');
+        INSERT INTO t VALUES (1, 0, DEFAULT), (2, 0, '{"a\u0000b": 1}'), (3, 0, '{}');
+    """)
+
+    def refused(key):
+        return Refused({"id": key, "n": 1, "doc": {"y": 1}}, "22P02", 'column "doc"')
+
+    tell(
+        {"table": "t", "merge": {"add": ["n"], "patch": ["doc"]}},
+        [refused(1), {"id": 1, "n": 2}],
+        [refused(2)],
+        [{"id": 3, "doc": {"y": 1}}],
+        [refused(4)],
+    )
+    assert db.rows("SELECT id, n, doc::text FROM t ORDER BY id") == [
+        (1, 2, r'{"x": "\ud83d"}'),
+        (2, 0, r'{"a\u0000b": 1}'),
+        (3, 0, '{"y":1}'),
     ]

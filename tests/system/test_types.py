@@ -207,3 +207,33 @@ def test_all_types_share_one_transaction(db, new_daemon):
     events = [event(number, *case) for number, case in enumerate(accepted)]
     play(new_daemon({**PIPELINE, "window": "1h"}), [events])
     assert db.rows("SELECT count(*), count(DISTINCT xmin::text) FROM t") == [(len(accepted), 1)]
+
+
+def create_stand_in(db, name):
+    """A type with the name of an extension's, which keeps whatever literal it is given."""
+    db.execute(f"""
+        CREATE FUNCTION {name}_in(cstring) RETURNS {name} AS 'textin' LANGUAGE internal STRICT;
+        CREATE FUNCTION {name}_out({name}) RETURNS cstring AS 'textout' LANGUAGE internal STRICT;
+        CREATE TYPE {name} (INPUT = {name}_in, OUTPUT = {name}_out, LIKE = text);
+    """)
+
+
+def test_ranges_of_times_binary_uuids_vectors_and_geometries(db, new_daemon):
+    cases = {
+        "hours": ("[09:00,17:00)", "[09:00:00,17:00:00)"),
+        "uuid": ("oO68mZwLTvi7bWu5vTgKEQ==", "a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11"),
+        "vector": ([1, 2.5], "[1,2.5]"),
+        "sparsevec": ({"dimensions": 5, "vector": [[1, 0.5]]}, "{1:0.5}/5"),
+        "geometry": (
+            {"wkb": "AQEAAAAAAAAAAADwPwAAAAAAAABA", "srid": 4326},
+            "0101000020e6100000000000000000f03f0000000000000040",
+        ),
+    }
+    for name in ("vector", "sparsevec", "geometry"):
+        create_stand_in(db, name)
+    db.execute("CREATE TYPE hours AS RANGE (subtype = time)")
+    db.execute(f"CREATE TABLE t (id int PRIMARY KEY, {', '.join(f'{c} {c}' for c in cases)})")
+    events = [{"id": 1, kind: given} for kind, (given, _) in cases.items()]
+    play(new_daemon({"table": "t", "merge": {"last": ["*"]}}), [events])
+    stored = db.rows(f"SELECT {', '.join(f'{kind}::text' for kind in cases)} FROM t")
+    assert stored == [tuple(literal for _, literal in cases.values())]
