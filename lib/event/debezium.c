@@ -61,7 +61,7 @@ Operation debezium_flattened_operation(yyjson_val *const markers[MARKERS])
                                                                            : OPERATION_NONE;
 }
 
-static bool is_placeholder_text(yyjson_val *value)
+static inline bool is_placeholder_text(yyjson_val *value)
 {
     return yyjson_get_len(value) >= strlen(UNAVAILABLE) &&
            (yyjson_equals_str(value, UNAVAILABLE) ||
@@ -88,9 +88,9 @@ static bool is_placeholder_numbers(yyjson_val *array)
     return true;
 }
 
-bool debezium_is_unavailable_general(yyjson_val *value)
+bool debezium_is_unavailable(yyjson_val *value)
 {
-    if (yyjson_is_str(value))
+    if (!yyjson_is_ctn(value))
         return is_placeholder_text(value);
     if (yyjson_arr_size(value) == 1)
         return is_placeholder_text(yyjson_arr_get_first(value));

@@ -34,13 +34,8 @@ Operation debezium_operation(yyjson_val *letter);
 /* From the markers of a flattened event, of which any may be NULL. */
 Operation debezium_flattened_operation(yyjson_val *const markers[MARKERS]);
 
-bool debezium_is_unavailable_general(yyjson_val *value);
-
 /* Whether this stands for a TOASTed value that the change left alone. */
-static inline bool debezium_is_unavailable(yyjson_val *value)
-{
-    return !yyjson_is_raw(value) && debezium_is_unavailable_general(value);
-}
+bool debezium_is_unavailable(yyjson_val *value);
 
 /* The name of an object's member that is unavailable, or NULL. */
 const char *debezium_find_unavailable(yyjson_val *object);

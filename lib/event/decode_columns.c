@@ -21,9 +21,14 @@ static bool blame(const char *name, yyjson_val *json, const Column *column, Refu
 bool decode_field(const Decoder *decoder, const Source *source, const char *name, Field field,
                   const Column *column, Value *out, Refusal *refusal)
 {
-    Conversion how = source->conversion;
-    how.from_debezium |= decoder->is_flattened;
-    return convert(column->type, &how, field, out, refusal) ||
+    const Conversion *how = &source->conversion;
+    Conversion flattened;
+    if (decoder->is_flattened) {
+        flattened = *how;
+        flattened.from_debezium = true;
+        how = &flattened;
+    }
+    return convert(column->type, how, field, out, refusal) ||
            blame(name, field.json, column, refusal);
 }
 
@@ -146,9 +151,8 @@ static bool refuse_unknown(const Decoder *decoder, const Stray *stray, Refusal *
 
 static bool check_strays(const Decoder *decoder, Refusal *refusal)
 {
-    const GArray *strays = decoder->by_name.strays;
-    for (guint i = 0; i < strays->len; i++) {
-        const Stray *stray = &g_array_index(strays, Stray, i);
+    for (size_t i = 0; i < decoder->by_name.stray_count; i++) {
+        const Stray *stray = &decoder->by_name.strays[i];
         if (stray->is_unknown && !yyjson_is_null(stray->json))
             return refuse_unknown(decoder, stray, refusal);
     }

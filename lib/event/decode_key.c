@@ -49,8 +49,10 @@ static bool is_unrelated(Decoder *decoder, size_t index, const Source *source)
            !(field && message_key_has(decoder->key, field));
 }
 
-static bool read_key_column(Decoder *decoder, size_t index, Refusal *refusal)
+bool decode_key_column(Decoder *decoder, size_t index, Refusal *refusal)
 {
+    if (!decode_message_key(decoder, refusal))
+        return false;
     const PlanColumn *column = &decoder->plan->columns[index];
     const Source *source = decoder->whole.json ? pick_source(decoder, column) : NULL;
     if (!source)
@@ -67,15 +69,6 @@ static bool read_key_column(Decoder *decoder, size_t index, Refusal *refusal)
                       column->column->name);
     return decode_field(decoder, source, "message key", part, column->column,
                         &decoder->key_values[index], refusal);
-}
-
-bool decode_rest_of_key(Decoder *decoder, Refusal *refusal)
-{
-    for (size_t i = 0; i < decoder->plan->key_count; i++)
-        if (!value_is_set(&decoder->key_values[i]) &&
-            !(decode_message_key(decoder, refusal) && read_key_column(decoder, i, refusal)))
-            return false;
-    return true;
 }
 
 /* Without a message key to show it, whether the event does: a source's own key never changes in an
@@ -105,6 +98,8 @@ static bool event_shows_extended_key(Decoder *decoder)
 bool decode_key_relation(Decoder *decoder, Refusal *refusal)
 {
     const Message *message = decoder->message;
+    if (message_key_is_plainly_same(decoder->key, message))
+        return true;
     KeyRelation relation = KEYS_NOT_SHOWN;
     if (message->key_length && *message->key == '{') {
         if (!decode_message_key(decoder, refusal))

@@ -58,11 +58,18 @@ static void count_values(Decoder *decoder)
     for (size_t i = plan->key_count; i < plan->column_count; i++)
         if (plan->columns[i].rule != RULE_TOUCH)
             decoder->counts.fed[i] += value_is_set(&decoder->step->slots[plan->columns[i].slot]);
-    const GArray *strays = decoder->by_name.strays;
-    for (guint i = 0; i < strays->len; i++) {
-        const Stray *stray = &g_array_index(strays, Stray, i);
+    for (size_t i = 0; i < decoder->by_name.stray_count; i++) {
+        const Stray *stray = &decoder->by_name.strays[i];
         *stray->count += !yyjson_is_null(stray->json);
     }
+}
+
+static bool complete_key(Decoder *decoder, Refusal *refusal)
+{
+    for (size_t i = 0; i < decoder->plan->key_count; i++)
+        if (!value_is_set(&decoder->key_values[i]) && !decode_key_column(decoder, i, refusal))
+            return false;
+    return true;
 }
 
 Decoded decode_tombstone(Decoder *decoder, const char *what, Refusal *refusal)
@@ -91,7 +98,7 @@ static Decoded read_null(Decoder *decoder, Refusal *refusal)
         const Source *source = &plan->columns[i].sources[0];
         value_copy(&decoder->key_values[i], source->match.field ? &(Value){0} : &source->constant);
     }
-    return decode_rest_of_key(decoder, refusal) ? DECODED_EVENT : DECODED_REFUSED;
+    return complete_key(decoder, refusal) ? DECODED_EVENT : DECODED_REFUSED;
 }
 
 /* Messages of one shape have the same names, though not the same schemas. */
@@ -144,7 +151,7 @@ static Decoded read_event(Decoder *decoder, Refusal *refusal)
         if (decoded != DECODED_EVENT)
             return decoded;
     }
-    if (!decode_columns(decoder, refusal) || !decode_rest_of_key(decoder, refusal))
+    if (!decode_columns(decoder, refusal) || !complete_key(decoder, refusal))
         return DECODED_REFUSED;
     bool is_delete = decoder->step->is_delete;
     if ((is_delete || decoder->operation == OPERATION_UPDATE) && spec_mirrors_source(plan->spec) &&

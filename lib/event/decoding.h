@@ -84,8 +84,8 @@ bool decode_field(const Decoder *decoder, const Source *source, const char *name
 /* decode_key.c: makes `decoder->key` that of the message in hand. */
 bool decode_message_key(Decoder *decoder, Refusal *refusal);
 
-/* Takes the key columns that the event lacks from the message key. */
-bool decode_rest_of_key(Decoder *decoder, Refusal *refusal);
+/* Takes a key column that the event lacks from the message key. */
+bool decode_key_column(Decoder *decoder, size_t index, Refusal *refusal);
 
 /* Keeps an update or a delete from the wrong row, where the table's key is not the source's. */
 bool decode_key_relation(Decoder *decoder, Refusal *refusal);

@@ -9,13 +9,25 @@ static bool is_word(const Type *type)
     return type->kind == TYPE_INTEGER || type->kind == TYPE_BOOLEAN || type_is_time(type);
 }
 
+/* The buffer is used again and again, so it nearly always has room. */
+static inline void append_fixed(GString *out, const void *bytes, size_t length)
+{
+    if (out->len + length >= out->allocated_len) {
+        g_string_append_len(out, bytes, (gssize)length);
+        return;
+    }
+    memcpy(out->str + out->len, bytes, length);
+    out->len += length;
+    out->str[out->len] = '\0';
+}
+
 static void encode(GString *out, const Type *type, const Value *value)
 {
     if (is_word(type)) {
         uint64_t word = GUINT64_TO_BE((uint64_t)value->integer ^ SIGN_BIT);
-        g_string_append_len(out, (const char *)&word, sizeof word);
+        append_fixed(out, &word, sizeof word);
     } else if (type->kind == TYPE_UUID) {
-        g_string_append_len(out, value->bytes, UUID_BYTES);
+        append_fixed(out, value->bytes, UUID_BYTES);
     } else {
         bool is_zero = value->kind == VALUE_REAL && value->real == 0; /* of either sign */
         type_format(out, type, is_zero ? &(Value){.kind = VALUE_REAL} : value);

@@ -14,6 +14,7 @@ struct MessageKey {
     const yyjson_alc *pool;
     Names *names;
     Shape *shape;
+    GString *plain_start; /* {"id": for a key of one column that is fed by name, or else empty */
 
     /* The key in hand. */
     yyjson_doc *document; /* NULL if it fits the shape, or is not JSON */
@@ -33,6 +34,12 @@ MessageKey *message_key_new(const Plan *plan, const yyjson_alc *pool)
     MessageKey *key = g_new(MessageKey, 1);
     *key = (MessageKey){plan, pool, names_new(plan, (NameListener){0}, NULL), shape_new(),
                         .assignment = assignment_new(plan)};
+    key->plain_start = g_string_new(NULL);
+    if (plan->key_count == 1 && source_is_by_name(&plan->columns[0].sources[0])) {
+        const char *name = plan->columns[0].column->name;
+        json_append_string(g_string_append_c(key->plain_start, '{'), name, strlen(name));
+        g_string_append_c(key->plain_start, ':');
+    }
     return key;
 }
 
@@ -40,6 +47,7 @@ void message_key_free(MessageKey *key)
 {
     names_free(key->names);
     shape_free(key->shape);
+    g_string_free(key->plain_start, true);
     value_clear(&key->text);
     assignment_clear(&key->assignment);
     g_free(key);
@@ -164,6 +172,14 @@ KeyRelation message_key_relation(MessageKey *key)
     if (key->relation == KEYS_NOT_SHOWN)
         key->relation = relate(key);
     return key->relation;
+}
+
+bool message_key_is_plainly_same(const MessageKey *key, const Message *message)
+{
+    const GString *start = key->plain_start;
+    return start->len && message->key_length > start->len &&
+           memcmp(message->key, start->str, start->len) == 0 &&
+           !memchr(message->key, ',', message->key_length);
 }
 
 /* As Java and its kin print an object: Key(id=7), Key[id=7] or {id=7}. */

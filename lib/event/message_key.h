@@ -34,6 +34,9 @@ typedef enum {
 
 KeyRelation message_key_relation(MessageKey *key);
 
+/* Tells the commonest case of KEYS_SAME, such as {"id":7}, without taking up the key. */
+bool message_key_is_plainly_same(const MessageKey *key, const Message *message);
+
 /* Whether a part of a message key is a structure that was written as text, such as Struct{id=7} or
  * MongoDB's {"$oid": ...}. A delete would miss its row in silence, so its test is stricter. */
 bool message_key_is_encoded(yyjson_val *part, bool is_delete);

@@ -38,15 +38,15 @@ struct Names {
 
 Assignment assignment_new(const Plan *plan)
 {
-    return (Assignment){g_new0(Field, plan->column_count), g_new0(const char *, plan->column_count),
-                        g_array_new(false, false, sizeof(Stray))};
+    return (Assignment){g_new0(Field, plan->column_count),
+                        g_new0(const char *, plan->column_count)};
 }
 
 void assignment_clear(Assignment *assignment)
 {
     g_free(assignment->fields);
     g_free(assignment->spellings);
-    g_array_unref(assignment->strays);
+    g_free(assignment->strays);
 }
 
 Names *names_new(const Plan *plan, NameListener listener, FieldCounts *counts)
@@ -148,7 +148,7 @@ static Name *learn(Names *names, const char *text, size_t length)
 }
 
 /* The result lasts until the next search. */
-static Name *search(Names *names, const char *text, size_t length)
+static inline Name *search(Names *names, const char *text, size_t length)
 {
     Name *name = strlen(text) == length ? g_hash_table_lookup(names->known, text) : NULL;
     return name ? name : learn(names, text, length);
@@ -164,15 +164,19 @@ static Name *look_up(Names *names, const char *text, size_t length, size_t posit
     return name;
 }
 
-static void add_stray(Names *names, Assignment *assignment, Name *name, const char *text,
-                      yyjson_val *json)
+static inline void add_stray(Names *names, Assignment *assignment, Name *name, const char *text,
+                             yyjson_val *json)
 {
     if (name->is_accounted_for || !names->counts)
         return;
     if (!name->count)
         name->count = field_counts_find(names->counts, text, strlen(text));
-    Stray stray = {text, json, name->count, name->is_unknown};
-    g_array_append_val(assignment->strays, stray);
+    if (assignment->stray_count == assignment->stray_capacity) {
+        assignment->stray_capacity = 2 * assignment->stray_capacity + 1;
+        assignment->strays = g_renew(Stray, assignment->strays, assignment->stray_capacity);
+    }
+    assignment->strays[assignment->stray_count++] =
+        (Stray){text, json, name->count, name->is_unknown};
 }
 
 /* Of two fields for one column, one that has its exact name wins, and the other is a stray. */
@@ -202,7 +206,7 @@ bool names_assign(Names *names, Field object, Assignment *assignment, Refusal *r
     memset(assignment->fields, 0, names->plan->column_count * sizeof *assignment->fields);
     memset(assignment->markers, 0, sizeof assignment->markers);
     assignment->has_markers = false;
-    assignment->strays->len = 0;
+    assignment->stray_count = 0;
     MemberSchemas schemas =
         object.schema ? envelope_member_schemas(object.schema) : (MemberSchemas){0};
     yyjson_obj_iter members = yyjson_obj_iter_with(object.json);

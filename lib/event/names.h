@@ -25,7 +25,9 @@ typedef struct {
 typedef struct {
     Field *fields;          /* per plan column; `json` is NULL where the object has none */
     const char **spellings; /* likewise, the name that the object gave to the field */
-    GArray *strays;         /* of Stray */
+    Stray *strays;
+    size_t stray_count;
+    size_t stray_capacity;
     yyjson_val *markers[MARKERS];
     bool has_markers;
 } Assignment;
