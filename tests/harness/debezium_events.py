@@ -16,7 +16,7 @@ def struct(**schemas: Mapping[str, object]) -> Json:
 
 
 def wrapped(payload: Json | None, **schemas: Mapping[str, object]) -> Json:
-    """The payload with its schema, in which a member is a string unless `schemas` says otherwise."""
+    """The payload with its schema, in which each member that `schemas` lacks is a string."""
     members = {name: schemas.get(name, {"type": "string"}) for name in payload or ()}
     return {"schema": struct(**members), "payload": payload}
 
