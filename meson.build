@@ -33,6 +33,23 @@ math_dep = cc.find_library('m')
 rdkafka_dep = dependency('rdkafka', version: '>= 2.8', include_type: 'system')
 libpq_dep = dependency('libpq', version: '>= 15', include_type: 'system')
 
+# 2.14.2 is the first release with none of the crashes that the daemon is known to meet.
+if (
+  rdkafka_dep.version().version_compare('< 2.14.2')
+  and rdkafka_dep.get_variable(pkgconfig: 'crashes_fixed', default_value: '') != 'true'
+)
+  objection = (
+    'librdkafka @0@ can crash, as when a topic is re-created or a broker stops; '.format(
+      rdkafka_dep.version(),
+    )
+    + 'use 2.14.2 or later, or the fixed copy that `./dev build` makes'
+  )
+  if get_option('require_fixed_rdkafka')
+    error(objection)
+  endif
+  warning(objection)
+endif
+
 # The sanitizers bring their own allocator.
 mimalloc_dep = []
 if get_option('mimalloc') and get_option('b_sanitize') == 'none'

@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Builds Debian 13's librdkafka and yyjson as static libraries, unless that is already done.
+# Builds Debian 13's librdkafka and yyjson as static libraries, with librdkafka's crashes fixed,
+# unless this very script has already done that.
 #
 #     libraries.sh PREFIX [CFLAG...]
 #
@@ -9,6 +10,7 @@ set -euo pipefail
 
 prefix=$1
 cflags=(-O2 -g -fPIC "${@:2}")
+recipe=$(sha256sum <"$0")
 
 fetch_sources() {
     local mirror
@@ -36,11 +38,19 @@ Libs: $prefix/lib/lib$1.a ${*:3}
 END
 }
 
+# fix FILE SED_SCRIPT: fails if that changes nothing, as when the source has moved on.
+fix() {
+    sed --in-place=.orig "$2" "$1"
+    ! cmp --silent "$1.orig" "$1"
+}
+
 build_rdkafka() (
     cd librdkafka-*/
     # When a topic's id changes, 2.8 frees its cached metadata but leaves that in the index by id.
-    sed -i 's/} else if (old && \(!RD_KAFKA_UUID_IS_ZERO\)/} if (old \&\& old != old_by_id \&\& \1/' \
-        src/rdkafka_metadata_cache.c
+    fix src/rdkafka_metadata_cache.c \
+        's/} else if (old && \(!RD_KAFKA_UUID_IS_ZERO\)/} if (old \&\& old != old_by_id \&\& \1/'
+    # Metadata with an error for the topic can list partitions that the client does not know.
+    fix src/rdkafka_topic.c 's/else if (\(leader_epoch < rktp->\)/else if (rktp \&\& \1/'
     # ThreadSanitizer cannot follow C11 threads, so librdkafka is told to use POSIX threads.
     ./configure --no-download --disable-c11threads --CFLAGS="${cflags[*]}" \
         --enable-ssl --enable-gssapi --enable-curl --enable-zstd --enable-lz4-ext --enable-zlib
@@ -48,6 +58,7 @@ build_rdkafka() (
     install -D -m 644 -t "$prefix/include/librdkafka" src/rdkafka.h src/rdkafka_mock.h
     install -m 644 src/librdkafka.a "$prefix/lib"
     describe rdkafka "${PWD##*/}" -lssl -lcrypto -lsasl2 -lcurl -lzstd -llz4 -lz -lm -pthread
+    echo crashes_fixed=true >>"$prefix/lib/pkgconfig/rdkafka.pc" # meson.build asks
 )
 
 build_yyjson() (
@@ -61,7 +72,7 @@ build_yyjson() (
 mkdir -p "$prefix"
 exec {lock}>"$prefix.lock"
 flock "$lock"
-[[ -e $prefix/built ]] && exit
+cmp --silent "$prefix/built" - <<<"$recipe" && exit
 
 echo "Building librdkafka and yyjson, once, in $prefix"
 rm -rf "$prefix"
@@ -72,4 +83,4 @@ trap '[[ -e $prefix/built ]] || tail -n 30 "$prefix/build.log" >&"$terminal"' EX
 fetch_sources
 build_rdkafka
 build_yyjson
-touch "$prefix/built"
+echo "$recipe" >"$prefix/built"

@@ -6,9 +6,7 @@ source tests/scripts/setup.sh
 prepare_build
 install_packages debhelper git
 
-if needs_private_libraries; then
-    export DEB_BUILD_PROFILES=pkg.coalesced.private-libraries PRIVATE_SOURCES=$cache/libraries/src
-fi
+export PRIVATE_SOURCES=$cache/libraries/src
 
 scratch=$(mktemp --directory)
 trap 'rm -rf "$scratch"' EXIT

@@ -50,17 +50,9 @@ use_private_libraries() {
     export PKG_CONFIG_PATH=${PKG_CONFIG_PATH:+$PKG_CONFIG_PATH:}$cache/$1/lib/pkgconfig
 }
 
-# Debian 12 has no yyjson, and its librdkafka is too old.
-needs_private_libraries() {
-    grep -qx VERSION_CODENAME=bookworm /etc/os-release
-}
-
+# Debian 12 has no yyjson and too old a librdkafka, and Debian 13's librdkafka has known crashes.
 prepare_build() {
-    if needs_private_libraries; then
-        use_private_libraries libraries
-    else
-        install_packages "${build_packages[@]}" librdkafka-dev libyyjson-dev
-    fi
+    use_private_libraries libraries
 }
 
 # configure FOLDER [MESON_OPTION...]: also corrects a folder that was set up with other options.
