@@ -21,6 +21,7 @@ from .embedded_broker import EmbeddedBroker
 from .feed import Feed, verify_totals
 from .gate import Gate
 from .kafka import Kafka
+from .kafka_cluster import KafkaCluster
 from .ledger import STRATEGIES, Ledger, create_totals
 from .pgbouncer import PgBouncer
 from .postgres import Postgres, Standby
@@ -40,6 +41,7 @@ __all__ = [
     "Feed",
     "Gate",
     "Kafka",
+    "KafkaCluster",
     "Ledger",
     "Message",
     "PgBouncer",

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from confluent_kafka import Consumer, KafkaException, Producer, TopicPartition
-from confluent_kafka.admin import AdminClient, NewPartitions, NewTopic
+from confluent_kafka.admin import AdminClient, ConfigResource, NewPartitions, NewTopic
 
 from .paths import TOOLS
 from .process import run_checked
@@ -124,6 +124,10 @@ class Topic:
     def grow_to(self, partitions: int) -> None:
         self.broker.administer("create_partitions", NewPartitions(self.name, partitions))
         self.wait_for_partitions(partitions)
+
+    def configure(self, config: Mapping[str, str]) -> None:
+        """Replace the topic's own settings."""
+        self.broker.administer("alter_configs", ConfigResource("topic", self.name, dict(config)))
 
     def delete(self) -> None:
         self.broker.administer("delete_topics", self.name)

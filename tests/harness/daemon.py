@@ -1,5 +1,6 @@
 """The daemon under test."""
 
+import json
 import re
 import signal
 import subprocess
@@ -69,6 +70,8 @@ class Daemon(Service):
         self, topic: Topic, db: Database, /, *pipelines: Pipeline, **settings: Any
     ) -> None:
         super().__init__()
+        self.binary = BINARY
+        """What `start()` and `drain()` run."""
         self.topic = topic
         self.db = db
         self.pipeline = topic.name
@@ -108,7 +111,7 @@ class Daemon(Service):
         return {**identity, **pipeline}
 
     def command(self) -> Command:
-        return [BINARY, "run", "-c", self.config]
+        return [self.binary, "run", "-c", self.config]
 
     def drain(self, status: int = 0, timeout: float = PATIENCE) -> str:
         """Do `run --drain`, insist on that exit status, and return what this run logged."""
@@ -126,6 +129,10 @@ class Daemon(Service):
         """Do `check`, insist on that exit status, and return all that it printed."""
         done = self.run("check", status=status)
         return done.stdout + done.stderr
+
+    def cause(self) -> str:
+        """Why `status` says that the first pipeline waits or is held up; empty if it is not."""
+        return json.loads(self.run("status", "--json").stdout)["pipelines"][0]["cause"] or ""
 
     def reload(self) -> None:
         self.process.signal(signal.SIGHUP)

@@ -44,6 +44,10 @@ def kafka_classpath() -> str:
     return maven.classpath(Path(__file__).with_name("kafka_server"))
 
 
+def new_cluster_id() -> str:
+    return base64.urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")
+
+
 class Kafka(Service, Broker):
     """A new cluster. `settings` override server.properties, from the next start when changed.
 
@@ -73,6 +77,8 @@ class Kafka(Service, Broker):
             "controller.quorum.voters": f"1@{self.addresses['CONTROLLER']}",
             **(settings or {}),
         }
+        self.cluster_id: str | None = None
+        """Set it before the start to join other nodes."""
         self._format_options = format_options
         self._log_start = 0
 
@@ -80,7 +86,7 @@ class Kafka(Service, Broker):
         """A node without `.data`, new or wiped, becomes a cluster with a new id."""
         config = self.write_properties("server", self.settings)
         if not self.data.exists():
-            cluster = base64.urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")
+            cluster = self.cluster_id or new_cluster_id()
             options = [f"--config={config}", f"--cluster-id={cluster}", *self._format_options]
             run_checked([*self._java, "kafka.tools.StorageTool", "format", *options])
         self._log_start = len(self.log)

@@ -1,10 +1,12 @@
 """A child process that cannot outlive this one."""
 
+import ctypes
 import os
 import signal
 import subprocess
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 
 from .waiting import PATIENCE
@@ -13,6 +15,9 @@ Command = Sequence[str | Path]
 
 # The kernel signals a child when the *thread* that started it ends, so one thread starts them all.
 _parent = ThreadPoolExecutor(max_workers=1)
+
+_PTRACE_DETACH, _PTRACE_SEIZE, _PTRACE_INTERRUPT = 17, 0x4206, 0x4207
+_WAIT_FOR_THREADS = 0x40000000
 
 
 def run_checked(command: Command) -> str:
@@ -80,6 +85,23 @@ class Process:
             self._child.kill()
             return self.wait()
 
+    @contextmanager
+    def thread_held(self, name: str) -> Iterator[None]:
+        """Keep one thread of that name from running, while the others go on."""
+        tasks = Path(f"/proc/{self.pid}/task").iterdir()
+        thread = next(int(task.name) for task in tasks if _thread_name(task) == name)
+        ptrace = ctypes.CDLL(None, use_errno=True).ptrace
+        for request in (_PTRACE_SEIZE, _PTRACE_INTERRUPT):
+            if ptrace(request, thread, None, None) != 0:
+                raise OSError(ctypes.get_errno(), "ptrace")
+        os.waitpid(thread, _WAIT_FOR_THREADS)
+        try:
+            yield
+        finally:
+            # If the process has ended meanwhile, the thread is ours to reap.
+            if ptrace(_PTRACE_DETACH, thread, None, None) != 0:
+                os.waitpid(thread, _WAIT_FOR_THREADS)
+
     def resident_bytes(self) -> int:
         return self._memory("VmRSS")
 
@@ -93,6 +115,13 @@ class Process:
     def _memory(self, field: str) -> int:
         status = Path(f"/proc/{self.pid}/status").read_text()
         return int(status.partition(f"{field}:")[2].split()[0]) * 1024
+
+
+def _thread_name(task: Path) -> str:
+    try:
+        return (task / "comm").read_text().strip()
+    except (FileNotFoundError, ProcessLookupError):
+        return ""  # It has just ended.
 
 
 def _cpu_ticks(pid: int) -> int:

@@ -36,6 +36,8 @@ class Proxy:
         self.delay_s = delay_s
         self.target_port = db.port
         """Where new connections go; change it to fail over."""
+        self.rewrite: Callable[[bytes], bytes] = lambda data: data
+        """Applied to each piece that is relayed, in either direction."""
         self._listener = socket.create_server((LOOPBACK, 0))
         self.db = db.at(self._listener.getsockname()[1])
         self._lock = threading.Lock()
@@ -106,7 +108,7 @@ class Proxy:
                 break
             if source not in self._muted:
                 with suppress(OSError):
-                    sink.sendall(data)
+                    sink.sendall(self.rewrite(data))
         if source not in self._muted:
             _shut_down(source)
             _shut_down(sink)

@@ -6,10 +6,13 @@ broker cannot run (transactions, topic administration, over 5 MiB a partition) i
 """
 
 import os
+from contextlib import contextmanager
 
 import pytest
 
-from harness import Broker, Daemon, Database, EmbeddedBroker, Kafka, Postgres, play
+from harness import Broker, Daemon, Database, EmbeddedBroker, Kafka, KafkaCluster, Postgres, play
+from harness.memory import assert_peak_within
+from harness.paths import OPTIMISED_BINARY
 
 
 @pytest.fixture
@@ -40,6 +43,14 @@ def private_kafka(use):
     if "SHARED_KAFKA" not in os.environ:
         pytest.skip("needs Apache Kafka")
     return use(Kafka())
+
+
+@pytest.fixture
+def kafka_cluster(use):
+    """Three brokers that the test may break."""
+    if "SHARED_KAFKA" not in os.environ:
+        pytest.skip("needs Apache Kafka")
+    return use(KafkaCluster())
 
 
 @pytest.fixture
@@ -94,6 +105,24 @@ def new_daemon(request, topic, db):
         return daemon
 
     return create
+
+
+@pytest.fixture
+def within_memory(new_daemon):
+    """`with within_memory(mb, *pipelines) as daemon` runs the optimised binary with that `memory`.
+
+    When the block ends, its peak must have been within that and 64 MB. It then goes on running.
+    """
+
+    @contextmanager
+    def run(memory_mb, *pipelines, **settings):
+        daemon = new_daemon(*pipelines, memory=f"{memory_mb}MB", **settings)
+        daemon.binary = OPTIMISED_BINARY
+        daemon.start().wait_for_state("running")
+        yield daemon
+        assert_peak_within(daemon, memory_mb)
+
+    return run
 
 
 @pytest.fixture(params=["merged", "one_by_one"])

@@ -70,8 +70,8 @@ def machine(_disk, use):
     machine.run("""
         systemctl is-system-running --wait
         echo 'APT::Get::Assume-Yes "true";' >/etc/apt/apt.conf.d/yes
-        systemd-run sh -c '(echo post-events 1; sleep infinity) | embedded-broker >/run/broker'""")
-    machine.wait_for("tail -n 1 /run/broker", "created post-events")
+        systemd-run sh -c '(echo create post-events 1; sleep 1d) | embedded-broker >/run/broker'""")
+    machine.wait_for("tail -n 1 /run/broker", "done create post-events 1")
     machine.run("systemd-run socat TCP6-LISTEN:9092,fork TCP:$(head -n 1 /run/broker)")
     return machine
 
