@@ -16,14 +16,40 @@ void progress_free(Progress *progress)
     g_free(progress);
 }
 
+/* Marks are stored, so this must never change. It reads none of the bytes, to cost next to nothing.
+ */
+static uint64_t mark_of(const Message *message)
+{
+    uint64_t size = (uint64_t)message->key_length << 12 ^ message->value_length;
+    return ((uint64_t)message->timestamp_ms << 21 ^ size) << 1 | 1;
+}
+
+/* For a record at or below the witness. */
+static bool is_as_before(Checkpoint *checkpoint, const Message *message)
+{
+    if (checkpoint->witness_epoch >= 0 && message->leader_epoch > checkpoint->witness_epoch)
+        return false;
+    if (message->offset < checkpoint->witness_offset)
+        return true;
+    if (!checkpoint->witness_mark)
+        checkpoint->witness_mark = mark_of(message);
+    checkpoint->expects_witness = false;
+    return checkpoint->witness_mark == mark_of(message);
+}
+
 RecordAge progress_read(Progress *progress, const Message *message)
 {
     Checkpoint *checkpoint = &progress->stored;
     if (message->offset > checkpoint->witness_offset) {
+        /* Between the witness and where we have got to, there were no messages. */
+        bool fills_a_gap =
+            message->offset < progress->next_offset && checkpoint->witness_offset >= 0;
+        if (checkpoint->expects_witness || fills_a_gap)
+            return RECORD_REWRITTEN;
         checkpoint->witness_offset = message->offset;
         checkpoint->witness_epoch = message->leader_epoch;
-    } else if (checkpoint->witness_epoch >= 0 &&
-               message->leader_epoch > checkpoint->witness_epoch) {
+        checkpoint->witness_mark = mark_of(message);
+    } else if (!is_as_before(checkpoint, message)) {
         return RECORD_REWRITTEN;
     }
 
@@ -41,6 +67,8 @@ RecordAge progress_read(Progress *progress, const Message *message)
 
 bool progress_reach(Progress *progress, int64_t end)
 {
+    if (progress->stored.expects_witness && end > progress->stored.witness_offset)
+        return false;
     progress->next_offset = MAX(progress->next_offset, end);
     return true;
 }

@@ -11,10 +11,13 @@
 typedef struct {
     int32_t partition;
     int64_t base;
-    /* The last record that anyone read, or -1, and the leader epoch that wrote it. A later epoch
-     * at or below it means that the log was cut and written again. */
-    int64_t witness_offset;
-    int32_t witness_epoch;
+    /* The witness is the last record that anyone read, by which a later owner can tell that the
+     * log has been cut, or made anew, and written again. */
+    int64_t witness_offset; /* or -1 */
+    int32_t witness_epoch;  /* of the leader that wrote it, or -1 */
+    uint64_t witness_mark;  /* made from its timestamp and size; 0 if unknown */
+    /* Not stored. Reading starts at or below the witness, in a log that cannot have dropped it. */
+    bool expects_witness;
 } Checkpoint;
 
 typedef struct {
@@ -27,7 +30,7 @@ typedef struct {
 typedef enum {
     RECORD_NEW,
     RECORD_FINISHED,
-    RECORD_REWRITTEN, /* it is not the record that had this offset before */
+    RECORD_REWRITTEN, /* it shows that the log is not the one that was read before */
 } RecordAge;
 
 /* Takes over `finished`. */

@@ -13,7 +13,7 @@ static const struct {
     {"positions", add_positions_tests}, {"queue", add_queue_tests},
     {"engine", add_engine_tests},       {"merging", add_merging_tests},
     {"shape", add_shape_tests},         {"key_index", add_key_index_tests},
-    {"order", add_order_tests},
+    {"order", add_order_tests},         {"progress", add_progress_tests},
 };
 
 int main(void)

@@ -19,6 +19,7 @@ areas = [
   'key_index',
   'offset_set',
   'positions',
+  'progress',
   'queue',
   'order',
   'engine',

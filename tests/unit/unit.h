@@ -29,6 +29,7 @@ void add_decoder_tests(TCase *tests);
 void add_key_index_tests(TCase *tests);
 void add_offset_set_tests(TCase *tests);
 void add_positions_tests(TCase *tests);
+void add_progress_tests(TCase *tests);
 void add_queue_tests(TCase *tests);
 void add_order_tests(TCase *tests);
 void add_engine_tests(TCase *tests);
