@@ -1,5 +1,7 @@
 #include "daemon/positions.h"
 
+#include "daemon/compaction.h"
+
 #include <inttypes.h>
 
 bool positions_demand_reset(const PipelineSettings *pipeline, const char *cause, GError **error)
@@ -39,7 +41,7 @@ bool positions_are_of(const StoredCheckpoint *stored, const char *topic_name,
     return !difference;
 }
 
-static bool check_stored(Db *db, const PipelineSettings *pipeline, const StoredCheckpoint *stored,
+static bool check_stored(const PipelineSettings *pipeline, const StoredCheckpoint *stored,
                          const LogExtent *extent, GError **error)
 {
     const Checkpoint *checkpoint = &stored->checkpoint;
@@ -52,22 +54,55 @@ static bool check_stored(Db *db, const PipelineSettings *pipeline, const StoredC
                     partition);
 
     int64_t reached = MAX(checkpoint->base, checkpoint->witness_offset + 1);
-    if (reached > extent->ends[partition]) {
-        cause = g_strdup_printf("the stored position is outside the log: partition %d was read up "
-                                "to offset %" PRId64 ", but has been truncated to %" PRId64,
-                                partition, reached, extent->ends[partition]);
-    } else if (checkpoint->base < extent->starts[partition]) {
+    if (extent->ends[partition] < 0 || reached <= extent->ends[partition])
+        return true;
+    cause = g_strdup_printf("the stored position is outside the log: partition %d was read up to "
+                            "offset %" PRId64 ", but has been truncated to %" PRId64,
+                            partition, reached, extent->ends[partition]);
+    return positions_demand_reset(pipeline, cause, error);
+}
+
+bool positions_check_retained(const PipelineSettings *pipeline, const Checkpoint *checkpoint,
+                              const OffsetSet *finished, const LogExtent *extent, GError **error)
+{
+    int64_t needed = offset_set_next_missing(finished, checkpoint->base);
+    int64_t start = extent->starts[checkpoint->partition];
+    if (needed >= start)
+        return true;
+    g_autofree char *cause =
+        g_strdup_printf("the stored position is outside the log: partition %d is at offset %" PRId64
+                        ", but Kafka has deleted all below %" PRId64,
+                        checkpoint->partition, needed, start);
+    return positions_demand_reset(pipeline, cause, error);
+}
+
+static bool is_below_the_log(const Checkpoint *checkpoint, const LogExtent *extent)
+{
+    return checkpoint->partition < extent->topic.partitions &&
+           checkpoint->base < extent->starts[checkpoint->partition];
+}
+
+/* `earlier` was read before the extent, so it only tells whether to look again. */
+static bool check_all_retained(Db *db, const PipelineSettings *pipeline, const GArray *earlier,
+                               const LogExtent *extent, GError **error)
+{
+    bool is_in_doubt = false;
+    for (guint i = 0; i < earlier->len; i++)
+        is_in_doubt |=
+            is_below_the_log(&g_array_index(earlier, StoredCheckpoint, i).checkpoint, extent);
+    if (!is_in_doubt)
+        return true;
+    g_autoptr(GArray) stored = checkpoints_read(db, pipeline->name, true, error);
+    for (guint i = 0; stored && i < stored->len; i++) {
+        const Checkpoint *checkpoint = &g_array_index(stored, StoredCheckpoint, i).checkpoint;
+        if (!is_below_the_log(checkpoint, extent))
+            continue;
         g_autoptr(OffsetSet) finished =
             checkpoints_read_finished(db, pipeline->name, checkpoint, error);
-        if (!finished)
+        if (!finished || !positions_check_retained(pipeline, checkpoint, finished, extent, error))
             return false;
-        int64_t needed = offset_set_next_missing(finished, checkpoint->base);
-        if (needed < extent->starts[partition])
-            cause = g_strdup_printf("the stored position is outside the log: partition %d is at "
-                                    "offset %" PRId64 ", but Kafka has deleted all below %" PRId64,
-                                    partition, needed, extent->starts[partition]);
     }
-    return !cause || positions_demand_reset(pipeline, cause, error);
+    return stored != NULL;
 }
 
 static bool check_no_predecessor(Db *db, const Target *target, GError **error)
@@ -108,22 +143,6 @@ static bool check_group_is_new(Cluster *cluster, const PipelineSettings *pipelin
     return offsets != NULL;
 }
 
-static bool check_not_compacted(Cluster *cluster, const Target *target, GError **error)
-{
-    const Plan *plan = target->plan;
-    bool sums = false;
-    for (size_t i = 0; i < plan->column_count; i++)
-        sums |= rule_sums(plan->columns[i].rule);
-    bool is_compacted = false;
-    if (sums && !cluster_read_compaction(cluster, &is_compacted, error))
-        return false;
-    return !is_compacted ||
-           FAIL(error, FAULT_OPERATOR,
-                "topic \"%s\" is compacted, so Kafka drops events that add and count need; "
-                "set its cleanup.policy to delete, or send totals and merge them with last",
-                target->pipeline->topic);
-}
-
 static GArray *read_stored(Db *db, const PipelineSettings *pipeline, PositionsMode mode,
                            GError **error)
 {
@@ -135,19 +154,26 @@ static GArray *read_stored(Db *db, const PipelineSettings *pipeline, PositionsMo
     return stored;
 }
 
-/* A partition that is added later starts at its beginning, whatever `start` says. */
+/* A partition that is added later starts at offset 0, whatever `start` says, so it is noticed if
+ * Kafka has already deleted some of it. */
 static bool create_missing(Db *db, const Target *target, const LogExtent *extent, GError **error)
 {
     const PipelineSettings *pipeline = target->pipeline;
     g_autofree char *lock = g_strconcat("checkpoints of ", pipeline->name, NULL);
     db_lock_name(db, lock);
     g_autoptr(GArray) stored = checkpoints_read(db, pipeline->name, false, error);
-    if (!stored)
+    int32_t known = 0;
+    if (!stored || !checkpoints_check_table(db, target, error) ||
+        !checkpoints_count_known(db, pipeline->name, &known, error))
         return false;
     int32_t count = extent->topic.partitions;
     bool is_late = stored->len == 0 && pipeline->start == START_LATEST;
+    if (is_late && !log_extent_check_whole(extent, error))
+        return false;
     g_autofree int64_t *offsets =
         g_memdup2(is_late ? extent->ends : extent->starts, (size_t)count * sizeof(int64_t));
+    for (int32_t i = known; known && i < count; i++)
+        offsets[i] = 0;
     for (guint i = 0; i < stored->len; i++) {
         int32_t partition = g_array_index(stored, StoredCheckpoint, i).checkpoint.partition;
         if (partition >= count)
@@ -177,25 +203,44 @@ static bool check_first_start(Db *db, Cluster *cluster, const Target *target, Po
     return stored && stored->len > 0;
 }
 
+static bool survey(Cluster *cluster, PositionsMode mode, guint checkpoints, LogExtent *extent,
+                   GError **error)
+{
+    if (mode == POSITIONS_ONLY_CHECK || mode == POSITIONS_NOT_STORED)
+        return cluster_read_extent(cluster, extent, error);
+    if (mode == POSITIONS_CREATE_HASTY && checkpoints) {
+        if (!log_extent_survey(extent, cluster, SURVEY_HASTY, error))
+            return false;
+        if (checkpoints >= (guint)extent->topic.partitions)
+            return true;
+    }
+    return log_extent_survey(extent, cluster, SURVEY_PATIENT, error);
+}
+
 bool positions_prepare(Db *db, Cluster *cluster, const Target *target, PositionsMode mode,
-                       LogExtent *extent, GError **error)
+                       LogFacts *facts, GError **error)
 {
     /* Read after the checkpoints, the log's end cannot be behind them by being older. */
     const PipelineSettings *pipeline = target->pipeline;
+    const LogExtent *extent = &facts->extent;
     g_autoptr(GArray) stored = read_stored(db, pipeline, mode, error);
-    if (!stored || !cluster_read_extent(cluster, extent, error) ||
-        !check_not_compacted(cluster, target, error))
+    if (!stored || !survey(cluster, mode, stored->len, &facts->extent, error) ||
+        !compaction_check(cluster, pipeline, &facts->may_be_compacted, error))
         return false;
     int32_t partitions = extent->topic.partitions;
     if (stored->len == 0 && !check_first_start(db, cluster, target, mode, partitions, error))
         return false;
+    for (guint i = 0; i < stored->len; i++)
+        if (!check_stored(pipeline, &g_array_index(stored, StoredCheckpoint, i), extent, error))
+            return false;
+    if (mode == POSITIONS_NOT_STORED)
+        return true;
 
     db_begin(db);
-    bool is_sound = true;
-    for (guint i = 0; is_sound && i < stored->len; i++)
-        is_sound =
-            check_stored(db, pipeline, &g_array_index(stored, StoredCheckpoint, i), extent, error);
-    if (is_sound && mode == POSITIONS_CREATE && stored->len < (guint)partitions)
+    bool is_sound = checkpoints_check_table(db, target, error);
+    if (is_sound && mode == POSITIONS_ONLY_CHECK)
+        is_sound = check_all_retained(db, pipeline, stored, extent, error);
+    else if (is_sound && stored->len < (guint)partitions)
         is_sound = create_missing(db, target, extent, error);
     db_roll_back(db);
     return is_sound;

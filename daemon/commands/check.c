@@ -29,19 +29,33 @@ static bool may_create(Inspection *check, const char *schema, bool *may, GError 
     return found != NULL;
 }
 
+/* Only their owner can bring our tables up to date. */
+static bool may_migrate(Inspection *check, const char *schema, bool *may, GError **error)
+{
+    g_autoptr(PGresult) found = db_query(check->db, error,
+                                         "SELECT pg_has_role(relowner, 'USAGE') FROM pg_class "
+                                         "WHERE oid = ($1 || '.checkpoints')::regclass",
+                                         schema, NULL);
+    *may = found && db_flag(found, 0, 0);
+    return found != NULL;
+}
+
 static bool check_own_tables(Inspection *check, const Settings *settings, GError **error)
 {
     g_autofree char *schema = sql_identifier(settings->database.schema);
     bool may = true;
     db_begin(check->db);
-    if (!schema_read_format(check->db, &settings->database, &check->format, error) ||
-        (check->format < SCHEMA_FORMAT && !may_create(check, schema, &may, error)))
+    if (!schema_read_format(check->db, &settings->database, &check->format, error))
+        return false;
+    if (check->format < SCHEMA_FORMAT &&
+        !(check->format ? may_migrate : may_create)(check, schema, &may, error))
         return false;
     if (!may)
         g_ptr_array_add(check->mistakes,
-                        g_strdup_printf("%s: the role lacks the privilege to create the daemon's "
+                        g_strdup_printf("%s: the role lacks the privilege to %s the daemon's "
                                         "tables in schema %s; " ADMINISTRATOR_HINT,
-                                        settings->file, schema));
+                                        settings->file, check->format ? "upgrade" : "create",
+                                        schema));
     return true;
 }
 
@@ -87,13 +101,13 @@ static void check_topic(Inspection *check, const PipelineSettings *pipeline, con
 {
     g_autoptr(GError) error = NULL;
     g_autoptr(Cluster) cluster = cluster_new(pipeline, NULL, &error);
-    g_auto(LogExtent) extent = {0};
+    g_auto(LogFacts) facts = {0};
     if (cluster && target)
         positions_prepare(check->db, cluster, target,
-                          check->format ? POSITIONS_ONLY_CHECK : POSITIONS_NOT_STORED, &extent,
+                          check->format ? POSITIONS_ONLY_CHECK : POSITIONS_NOT_STORED, &facts,
                           &error);
     else if (cluster)
-        cluster_describe(cluster, &extent.topic, &error);
+        cluster_describe(cluster, &facts.extent.topic, &error);
     if (error && error->code == FAULT_OUTAGE)
         check->kafka_outage = g_steal_pointer(&error);
     else if (error)

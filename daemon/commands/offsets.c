@@ -7,18 +7,19 @@
 #include <string.h>
 
 #define GROUP_PREFIX "group:"
+#define CURRENT "current" /* keeps the positions, for a pipeline that moves to another table */
 
 typedef struct {
     const PipelineSettings *pipeline;
     Db *db;
     LogExtent extent;
-    int64_t *offsets; /* where each partition goes */
+    int64_t *offsets; /* where each partition goes; NULL if they stay */
     Output *output;
     int64_t skipped;
     int64_t repeated;
 } Reset;
 
-/* Sets `*time_ms` as cluster_offsets() takes it, unless `to` names a group. */
+/* Sets `*time_ms` as cluster_look_up() takes it, unless `to` names a group or is CURRENT. */
 static bool parse_destination(const char *to, int64_t *time_ms)
 {
     int64_t time_us = 0;
@@ -29,7 +30,8 @@ static bool parse_destination(const char *to, int64_t *time_ms)
     else if (command_parse_time(to, &time_us))
         *time_ms = time_us / 1000;
     else
-        return g_str_has_prefix(to, GROUP_PREFIX) && to[strlen(GROUP_PREFIX)];
+        return g_ascii_strcasecmp(to, CURRENT) == 0 ||
+               (g_str_has_prefix(to, GROUP_PREFIX) && to[strlen(GROUP_PREFIX)]);
     return true;
 }
 
@@ -59,20 +61,22 @@ static bool find_offsets(Reset *reset, const char *to, int64_t time_ms, GError *
     g_autoptr(Cluster) cluster = cluster_new(reset->pipeline, NULL, error);
     if (!cluster || !cluster_read_extent(cluster, &reset->extent, error))
         return false;
+    if (g_ascii_strcasecmp(to, CURRENT) == 0)
+        return true;
     if (g_str_has_prefix(to, GROUP_PREFIX))
         return follow_group(reset, cluster, to + strlen(GROUP_PREFIX), error);
-    reset->offsets = cluster_offsets(cluster, reset->extent.topic.partitions, time_ms, error);
+    reset->offsets = log_extent_find_time(&reset->extent, cluster, time_ms, error);
     return reset->offsets != NULL;
 }
 
 /* `stored` is NULL if the partition has no position in this log. */
 static void describe_move(Reset *reset, Node *list, int32_t partition, const Checkpoint *stored)
 {
-    int64_t to = reset->offsets[partition];
     int64_t from = stored ? stored->base : reset->extent.starts[partition];
+    int64_t to = reset->offsets ? reset->offsets[partition] : from;
     int64_t skipped = MAX(to - from, 0);
     int64_t repeated = MAX(MIN(from, reset->extent.ends[partition]) - to, 0);
-    if (stored) {
+    if (stored && reset->offsets) {
         /* A damaged set must not prevent the reset that replaces it. */
         g_autoptr(OffsetSet) finished =
             checkpoints_read_finished(reset->db, reset->pipeline->name, stored, NULL);
@@ -93,6 +97,18 @@ static void describe_move(Reset *reset, Node *list, int32_t partition, const Che
     reset->repeated += repeated;
 }
 
+/* The partition's position in this log, or NULL. `stored` may be NULL. */
+static const Checkpoint *find_position(const Reset *reset, const GArray *stored, int32_t partition)
+{
+    for (guint i = 0; stored && i < stored->len; i++) {
+        const StoredCheckpoint *own = &g_array_index(stored, StoredCheckpoint, i);
+        if (own->checkpoint.partition == partition &&
+            positions_are_of(own, reset->pipeline->topic, &reset->extent.topic))
+            return &own->checkpoint;
+    }
+    return NULL;
+}
+
 static bool plan_and_act(Reset *reset, bool acts, GError **error)
 {
     const PipelineSettings *pipeline = reset->pipeline;
@@ -111,15 +127,19 @@ static bool plan_and_act(Reset *reset, bool acts, GError **error)
         return false;
 
     Node *list = yyjson_mut_obj_add_arr(reset->output, reset->output->root, "partitions");
+    bool has_any = false;
     for (int32_t i = 0; i < topic->partitions; i++) {
-        const StoredCheckpoint *own =
-            stored && (guint)i < stored->len ? &g_array_index(stored, StoredCheckpoint, i) : NULL;
-        bool counts =
-            own && own->checkpoint.partition == i && positions_are_of(own, pipeline->topic, topic);
-        describe_move(reset, list, i, counts ? &own->checkpoint : NULL);
+        const Checkpoint *position = find_position(reset, stored, i);
+        describe_move(reset, list, i, position);
+        has_any |= position != NULL;
     }
-    if (acts)
+    if (!reset->offsets && !has_any)
+        return FAIL(error, FAULT_OUTAGE, "pipeline \"%s\" has no position in this topic to keep",
+                    pipeline->name);
+    if (acts && reset->offsets)
         checkpoints_send_reset(db, pipeline, catalog->table->name, topic, reset->offsets);
+    else if (acts)
+        checkpoints_send_move(db, pipeline, catalog->table->name);
     return db_commit(db, error);
 }
 
@@ -128,7 +148,7 @@ int command_offsets_reset(const Arguments *arguments, const Settings *settings)
     int64_t time_ms = 0;
     if (!arguments->pipeline || !arguments->to || !parse_destination(arguments->to, &time_ms))
         return command_misused("offsets reset needs --pipeline NAME and --to earliest, latest, "
-                               "group:NAME, or a time such as 2027-01-31T12:00Z or 2h");
+                               "current, group:NAME, or a time such as 2027-01-31T12:00Z or 2h");
     const PipelineSettings *pipeline = command_pipeline(arguments, settings);
     if (!pipeline)
         return EXIT_USAGE;
@@ -148,6 +168,8 @@ int command_offsets_reset(const Arguments *arguments, const Settings *settings)
 
     output_count(output, output->root, "skipped", reset.skipped);
     output_count(output, output->root, "repeated", reset.repeated);
+    bool dedupes = pipeline->spec.dedupe_field != NULL;
+    yyjson_mut_obj_add_bool(output, output->root, "dedupe", dedupes);
     yyjson_mut_obj_add_bool(output, output->root, "done", arguments->yes);
     if (arguments->json) {
         output_print_json(output);
@@ -156,8 +178,13 @@ int command_offsets_reset(const Arguments *arguments, const Settings *settings)
     output_print_table(yyjson_mut_obj_get(output->root, "partitions"),
                        "partition from to skipped repeated");
     const char *verb = arguments->yes ? "will" : "would";
-    output_print_line("%" PRId64 " offset(s) %s be skipped, and %" PRId64 " %s be repeated.",
-                      reset.skipped, verb, reset.repeated, verb);
+    output_print_line("%" PRId64 " offset(s) %s be skipped, and %" PRId64 " %s be %s.",
+                      reset.skipped, verb, reset.repeated, verb,
+                      dedupes ? "read again" : "repeated");
+    if (dedupes && reset.repeated)
+        output_print_line("Of those, dedupe %s skip every event that was applied within the last "
+                          "dedupe.within; only the others %s be applied again.",
+                          verb, verb);
     output_print_line(arguments->yes ? "Done. Running instances follow by themselves; if the "
                                        "pipeline has stopped, reload or start the daemon."
                                      : "Nothing has changed; add --yes to do it.");

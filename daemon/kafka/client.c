@@ -1,14 +1,21 @@
 #include "daemon/kafka/client.h"
 
 #include "daemon/log.h"
+#include "daemon/thread.h"
 
-#include <pthread.h>
+#include <errno.h>
+#include <fcntl.h>
 #include <string.h>
+#include <unistd.h>
 
 #define COMPLAINT_LIFE_US G_TIME_SPAN_MINUTE
 
 enum {
-    METADATA_API_KEY = 3
+    FETCH_API_KEY = 1,
+    METADATA_API_KEY = 3,
+    /* A new client starts three threads, and one for each address. The rest is a margin. */
+    THREADS_PER_CLIENT = 6,
+    FIRST_TO_LEAVE_INTERCEPTORS = 0x020d0000, /* librdkafka 2.13.0 */
 };
 
 static const struct {
@@ -99,55 +106,148 @@ bool kafka_fail(GError **error, const char *doing, const char *cause)
 }
 
 static rd_kafka_resp_err_t on_response(rd_kafka_t *client G_GNUC_UNUSED, int fd G_GNUC_UNUSED,
-                                       const char *broker G_GNUC_UNUSED,
-                                       int32_t broker_id G_GNUC_UNUSED, int16_t api_key,
-                                       int16_t version G_GNUC_UNUSED, int32_t request G_GNUC_UNUSED,
-                                       size_t size G_GNUC_UNUSED, int64_t delay_us G_GNUC_UNUSED,
-                                       rd_kafka_resp_err_t code, void *has_new_metadata)
+                                       const char *broker G_GNUC_UNUSED, int32_t broker_id,
+                                       int16_t api_key, int16_t version G_GNUC_UNUSED,
+                                       int32_t request G_GNUC_UNUSED, size_t size,
+                                       int64_t delay_us G_GNUC_UNUSED, rd_kafka_resp_err_t code,
+                                       void *context)
 {
+    Traffic *traffic = context;
     if (api_key == METADATA_API_KEY && !code)
-        *(atomic_bool *)has_new_metadata = true;
+        traffic->has_new_metadata = true;
+    if (api_key == FETCH_API_KEY && !code) {
+        traffic->fetched_from |= UINT64_C(1) << (uint32_t)broker_id % 64;
+        traffic->fetched_bytes += size;
+        traffic->fetch_replies++;
+    }
     return RD_KAFKA_RESP_ERR_NO_ERROR;
 }
 
 static rd_kafka_resp_err_t on_new(rd_kafka_t *client, const rd_kafka_conf_t *conf G_GNUC_UNUSED,
-                                  void *has_new_metadata, char *objection G_GNUC_UNUSED,
+                                  void *traffic, char *objection G_GNUC_UNUSED,
                                   size_t size G_GNUC_UNUSED)
 {
-    return rd_kafka_interceptor_add_on_response_received(client, "metadata", on_response,
-                                                         has_new_metadata);
+    return rd_kafka_interceptor_add_on_response_received(client, "traffic", on_response, traffic);
 }
 
-rd_kafka_t *kafka_consumer_new(const KafkaSettings *settings, const char *const *tuning,
-                               const char *const *fixed, int events, atomic_bool *has_new_metadata,
-                               GError **error)
+static rd_kafka_conf_t *configure(const KafkaSettings *settings, const char *const *tuning,
+                                  const char *const *fixed, GError **error)
 {
     g_autofree char *brokers = g_strconcat("bootstrap.servers=", settings->brokers, NULL);
-    const char *const ours[] = {brokers, "enable.auto.commit=false",
-                                "enable.auto.offset.store=false", NULL};
+    /* Nothing would read the statistics, or a queue of log lines. */
+    const char *const ours[] = {brokers,
+                                "enable.auto.commit=false",
+                                "enable.auto.offset.store=false",
+                                "statistics.interval.ms=0",
+                                "log.queue=false",
+                                NULL};
     const char *const *lists[] = {common_tuning, tuning, (const char *const *)settings->properties,
                                   ours, fixed};
     rd_kafka_conf_t *conf = rd_kafka_conf_new();
     for (size_t i = 0; i < G_N_ELEMENTS(lists); i++) {
         for (const char *const *property = lists[i]; property && *property; property++) {
             g_autofree char *objection = set_property(conf, *property);
-            g_assert(!objection);
+            if (objection) { /* such as a plugin that has gone since the file was read */
+                g_set_error(error, FAULT, FAULT_TOPIC, "kafka.properties: %s", objection);
+                rd_kafka_conf_destroy(conf);
+                return NULL;
+            }
         }
     }
     if (settings->password)
         rd_kafka_conf_set(conf, "sasl.password", settings->password, NULL, 0);
     rd_kafka_conf_set_log_cb(conf, on_log);
-    rd_kafka_conf_set_events(conf, events);
-    if (has_new_metadata)
-        rd_kafka_conf_interceptor_add_on_new(conf, "metadata", on_new, has_new_metadata);
+    return conf;
+}
 
+/* One call of rd_kafka_new(). */
+typedef struct {
+    rd_kafka_conf_t *conf; /* NULL once it is not ours to free */
+    bool has_interceptor;
+    rd_kafka_t *client;
     char objection[512];
-    rd_kafka_t *client = rd_kafka_new(RD_KAFKA_CONSUMER, conf, objection, sizeof objection);
-    if (!client) {
-        rd_kafka_conf_destroy(conf);
-        g_set_error(error, FAULT, FAULT_MISMATCH, "kafka.properties: %s", objection);
+    bool lacks_resources;
+} Creation;
+
+/* When an older rd_kafka_new() fails, it frees the interceptors of a configuration that it leaves
+ * to us, so that can never be freed. To keep those few, the next client is tried without one. */
+static GSList *unfreeable_confs;
+static atomic_bool last_creation_failed;
+
+/* Runs in one thread at a time. */
+static void create(void *context)
+{
+    Creation *self = context;
+    self->client =
+        rd_kafka_new(RD_KAFKA_CONSUMER, self->conf, self->objection, sizeof self->objection);
+    self->lacks_resources = rd_kafka_last_error() == RD_KAFKA_RESP_ERR__CRIT_SYS_RESOURCE;
+    last_creation_failed = !self->client;
+    if (self->client)
+        self->conf = NULL;
+    else if (self->has_interceptor && rd_kafka_version() < FIRST_TO_LEAVE_INTERCEPTORS)
+        unfreeable_confs = g_slist_prepend(unfreeable_confs, g_steal_pointer(&self->conf));
+}
+
+/* Without a file, a client would only ever say that no broker answers. */
+static bool check_room_for_files(GError **error)
+{
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) != 0)
+        return FAIL(error, FAULT_OUTAGE, "cannot open another file: %s", g_strerror(errno));
+    close(ends[0]);
+    close(ends[1]);
+    return true;
+}
+
+/* Properties that name files, such as a certificate and its key, can be wrong for a moment. */
+static Fault blame(const KafkaSettings *settings, const Creation *creation)
+{
+    if (creation->lacks_resources)
+        return FAULT_OUTAGE;
+    for (GStrv property = settings->properties; property && *property; property++)
+        if (g_regex_match_simple("^[^=]*\\.location *=", *property, G_REGEX_RAW, 0))
+            return FAULT_TOPIC;
+    return FAULT_MISMATCH;
+}
+
+static rd_kafka_t *try_to_create(const KafkaSettings *settings, const char *const *tuning,
+                                 const char *const *fixed, int events, Traffic *traffic,
+                                 GError **error)
+{
+    Creation creation = {configure(settings, tuning, fixed, error), traffic != NULL};
+    if (!creation.conf)
+        return NULL;
+    rd_kafka_conf_set_events(creation.conf, events);
+    if (traffic)
+        rd_kafka_conf_interceptor_add_on_new(creation.conf, "traffic", on_new, traffic);
+
+    g_auto(GStrv) addresses = g_strsplit(settings->brokers, ",", -1);
+    size_t threads = THREADS_PER_CLIENT + g_strv_length(addresses);
+    if (check_room_for_files(error) && thread_call_with_room(threads, create, &creation, error) &&
+        !creation.client)
+        g_set_error(error, FAULT, (int)blame(settings, &creation), "kafka.properties: %s",
+                    creation.objection);
+    if (creation.conf)
+        rd_kafka_conf_destroy(creation.conf);
+    return creation.client;
+}
+
+rd_kafka_t *kafka_consumer_new(const KafkaSettings *settings, const char *const *tuning,
+                               const char *const *fixed, int events, Traffic *traffic,
+                               GError **error)
+{
+    if (traffic && last_creation_failed) {
+        rd_kafka_t *trial = try_to_create(settings, tuning, fixed, events, NULL, error);
+        if (!trial)
+            return NULL;
+        rd_kafka_destroy_flags(trial, RD_KAFKA_DESTROY_F_NO_CONSUMER_CLOSE);
     }
-    return client;
+    return try_to_create(settings, tuning, fixed, events, traffic, error);
+}
+
+void kafka_drop_events(rd_kafka_t *client)
+{
+    rd_kafka_poll(client, 0);
 }
 
 void kafka_ring_on_arrival(rd_kafka_queue_t *queue, int fd)

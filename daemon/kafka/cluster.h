@@ -13,17 +13,6 @@ typedef struct {
     int32_t partitions;
 } TopicInfo;
 
-/* A topic's partitions as they stand. */
-typedef struct {
-    TopicInfo topic;
-    int64_t *starts;
-    int64_t *ends;
-} LogExtent;
-
-void log_extent_clear(LogExtent *extent);
-
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(LogExtent, log_extent_clear)
-
 /* Connects when first asked. Calls give up early if `cancel`, which may be NULL, rings. */
 Cluster *cluster_new(const PipelineSettings *pipeline, const Bell *cancel, GError **error);
 void cluster_free(Cluster *cluster);
@@ -33,15 +22,18 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Cluster, cluster_free)
 /* Fails with FAULT_TOPIC if there is none. */
 bool cluster_describe(Cluster *cluster, TopicInfo *topic, GError **error);
 
-/* Fails if the brokers will not say. One that has no topic settings at all compacts nothing. */
+/* Likewise, and returns each partition's leader, or -1. The caller frees the array. */
+int32_t *cluster_read_leaders(Cluster *cluster, TopicInfo *topic, GError **error);
+
+/* Fails with FAULT_TOPIC if the brokers will not say. One that has no topic settings at all
+ * compacts nothing. */
 bool cluster_read_compaction(Cluster *cluster, bool *is_compacted, GError **error);
 
-/* Per partition, the first offset at or after a time in milliseconds since 1970, or else the end.
- * The time may be RD_KAFKA_OFFSET_BEGINNING or RD_KAFKA_OFFSET_END. The caller frees the array. */
-int64_t *cluster_offsets(Cluster *cluster, int32_t partitions, int64_t time_ms, GError **error);
-
-/* Describes the topic, and reads where its partitions start and end. Failure leaves no `ends`. */
-bool cluster_read_extent(Cluster *cluster, LogExtent *extent, GError **error);
+/* Looks up an offset for each of the partitions, of int32_t, and sets `offsets[partition]`: the
+ * first at or after a time in milliseconds since 1970, or -1 if there is none. The time may be
+ * RD_KAFKA_OFFSET_BEGINNING or RD_KAFKA_OFFSET_END. It sets all of them, or none. */
+bool cluster_look_up(Cluster *cluster, const GArray *partitions, int64_t time_ms, int timeout_ms,
+                     int64_t *offsets, GError **error);
 
 /* Per partition, what a group has committed, or -1. The caller frees the array. */
 int64_t *cluster_group_offsets(Cluster *cluster, int32_t partitions, const char *group,

@@ -36,3 +36,10 @@ bool fetcher_start(Fetcher *fetcher, const PartitionList *positions, GError **er
 /* Hands over some of what has arrived, without waiting, and returns how much. The bell rings
  * again only after that was 0. After -1, nothing more can be trusted. */
 ssize_t fetcher_read(Fetcher *fetcher, const FetchHandler *handler, GError **error);
+
+/* Whether the partition has been read as far as the broker allows, which is short of its end: an
+ * open transaction holds back the rest. */
+bool fetcher_is_held_back(const Fetcher *fetcher, int32_t partition);
+
+/* Call now and then while it is not being read. */
+void fetcher_tend(Fetcher *fetcher);

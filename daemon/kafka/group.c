@@ -63,6 +63,7 @@ static GroupNews poll_for(Group *group, int timeout_ms, GError **error)
 
 GroupNews group_poll(Group *group, GError **error)
 {
+    kafka_drop_events(group->client);
     return poll_for(group, 0, error);
 }
 

@@ -81,6 +81,8 @@ static bool read_stretch(Rereader *rereader, Scan scan, GError **error)
 
 static bool read_stretches(Rereader *rereader, const LogRequest *request, GError **error)
 {
+    if (rereader->arrival.fd < 0 && !bell_init(&rereader->arrival, error))
+        return false;
     if (!rereader->fetcher)
         rereader->fetcher = fetcher_new(rereader->pipeline, FETCH_AGAIN, 1, rereader->memory_bytes,
                                         &rereader->arrival, error);
@@ -106,8 +108,7 @@ static bool read_again(Log *log, const LogRequest *request, Refusal *failure)
 Log *rereader_new(const PipelineSettings *pipeline, size_t memory_bytes, const Bell *cancel)
 {
     Rereader *rereader = g_new(Rereader, 1);
-    *rereader = (Rereader){{read_again}, pipeline, memory_bytes, cancel};
-    bell_init(&rereader->arrival);
+    *rereader = (Rereader){{read_again}, pipeline, memory_bytes, cancel, .arrival.fd = -1};
     return &rereader->log;
 }
 

@@ -106,6 +106,14 @@ static const struct {
         "    END IF;\n"
         "END $$"},
     {1, "INSERT INTO " OURS "format VALUES (1) ON CONFLICT DO NOTHING"},
+    /* A session of format 1 may still move witness_offset, so a mark has an offset of its own. */
+    {2, "ALTER TABLE " OURS "checkpoints\n"
+        "    ADD IF NOT EXISTS witness_mark  bigint  NOT NULL DEFAULT 0,  -- tells the record\n"
+        "    ADD IF NOT EXISTS marked_offset bigint  NOT NULL DEFAULT -1,  -- at this offset\n"
+        "    ADD IF NOT EXISTS was_compacted boolean NOT NULL DEFAULT false,  -- when claimed\n"
+        "    ADD IF NOT EXISTS partitions    integer NOT NULL DEFAULT 0,  -- when first stored\n"
+        "    ADD IF NOT EXISTS target_oid    oid     NOT NULL DEFAULT 0"},
+    {2, "INSERT INTO " OURS "format VALUES (2) ON CONFLICT DO NOTHING"},
 };
 
 #define CREATE_SCHEMA "CREATE SCHEMA IF NOT EXISTS " OUR_SCHEMA

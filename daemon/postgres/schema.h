@@ -6,7 +6,7 @@
 #define ADMINISTRATOR_HINT "an administrator can run what `coalesced schema --role ROLE` prints"
 
 enum {
-    SCHEMA_FORMAT = 1
+    SCHEMA_FORMAT = 2
 };
 
 /* Sets 0 if they do not exist. Fails with FAULT_OPERATOR if a newer release wrote them.

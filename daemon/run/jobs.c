@@ -128,26 +128,29 @@ static int64_t step(void *context)
         board_set_state(pipeline->board, jobs->part, STATE_RUNNING, NULL);
         return MAX(start_us + sleep_us - g_get_monotonic_time(), SHORTEST_SLEEP_US);
     }
-    pipeline_report(pipeline, jobs->part, error);
+    pipeline_report(pipeline, jobs->part, error, jobs->failures);
     forget(jobs);
     return pipeline_retry_delay_us(jobs->failures++);
 }
 
-Jobs *jobs_start(Pipeline *pipeline, size_t part)
+bool jobs_start(Pipeline *pipeline, size_t part, Jobs **started, GError **error)
 {
     const PipelineSettings *settings = pipeline->settings;
     if (settings->spec.strategy != STRATEGY_DELTA && !settings_has_timer(settings) &&
         !has_history(settings)) {
         board_set_state(pipeline->board, part, STATE_RUNNING, NULL);
-        return NULL;
+        return true;
     }
     g_autofree char *label = checkpoints_label(settings->name, 0);
     Jobs *jobs = g_new0(Jobs, 1);
     jobs->pipeline = pipeline;
     jobs->part = part;
     jobs->db = db_new(&pipeline->file->database, label, &pipeline->stop);
-    jobs->thread = periodic_start("jobs", step, jobs, &pipeline->stop);
-    return jobs;
+    jobs->thread = periodic_start("jobs", step, jobs, &pipeline->stop, error);
+    if (!jobs->thread)
+        g_clear_pointer(&jobs, jobs_join);
+    *started = jobs;
+    return jobs != NULL;
 }
 
 void jobs_join(Jobs *jobs)

@@ -4,8 +4,8 @@
 
 #include "daemon/run/pipeline.h"
 
-/* Returns NULL if the pipeline has none. They run until its stop bell rings. */
-Jobs *jobs_start(Pipeline *pipeline, size_t part);
+/* Sets `*started`, unless the pipeline has none. They run until its stop bell rings. */
+bool jobs_start(Pipeline *pipeline, size_t part, Jobs **started, GError **error);
 
 /* Waits for that, and frees them. NULL is allowed. */
 void jobs_join(Jobs *jobs);

@@ -120,15 +120,17 @@ static int64_t step(void *context)
     return drains ? DRAIN_LOOK_EVERY_US : LOOK_EVERY_US;
 }
 
-Reporter *reporter_start(const Settings *settings, const GPtrArray *pipelines)
+Reporter *reporter_start(const Settings *settings, const GPtrArray *pipelines, GError **error)
 {
     Reporter *reporter = g_new0(Reporter, 1);
     reporter->database = settings->database;
     reporter->pipelines = pipelines;
     reporter->instance = instance_name();
-    bell_init(&reporter->stop);
     reporter->db = db_new(&reporter->database, "coalesced", &reporter->stop);
-    reporter->thread = periodic_start("reporter", step, reporter, &reporter->stop);
+    if (bell_init(&reporter->stop, error))
+        reporter->thread = periodic_start("reporter", step, reporter, &reporter->stop, error);
+    if (!reporter->thread)
+        reporter_stop(g_steal_pointer(&reporter), false);
     return reporter;
 }
 

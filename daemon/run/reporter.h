@@ -9,8 +9,9 @@
 
 typedef struct Reporter Reporter;
 
-/* Borrows the settings and the pipelines, which must not change while it runs. */
-Reporter *reporter_start(const Settings *settings, const GPtrArray *pipelines);
+/* Borrows the settings and the pipelines, which must not change while it runs. Fails if there is
+ * no file or thread to be had. */
+Reporter *reporter_start(const Settings *settings, const GPtrArray *pipelines, GError **error);
 
 /* With `is_leaving` it takes back its reports, except those that say why a pipeline stopped. */
 void reporter_stop(Reporter *reporter, bool is_leaving);

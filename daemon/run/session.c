@@ -1,11 +1,11 @@
 #include "daemon/run/session.h"
 
-#include "daemon/kafka/fetcher.h"
 #include "daemon/log.h"
+#include "daemon/run/reading.h"
 #include "daemon/run/writers.h"
 
+#include <errno.h>
 #include <inttypes.h>
-#include <string.h>
 #include <sys/random.h>
 
 /* With nothing to write, an outage is taken to be over after this long. */
@@ -24,10 +24,9 @@ struct Session {
     Owner *owner;
     Target *target;
     Engine *engine;
-    Fetcher *fetcher;
+    Reading *reading;
     Writers *writers;
     GArray *partitions;
-    TopicInfo topic;
     int64_t now_us;
     int64_t opened_us;
     int64_t last_commit_us;
@@ -36,21 +35,18 @@ struct Session {
     bool is_proven;
 };
 
-static Target *prepare(Pipeline *pipeline, Db *db, LogExtent *extent, GError **error)
+static Target *prepare(Owner *owner, Db *db, LogFacts *facts, GError **error)
 {
+    Pipeline *pipeline = owner->pipeline;
+    PositionsMode mode = owner->has_failed_to_read ? POSITIONS_CREATE : POSITIONS_CREATE_HASTY;
     g_autoptr(Target) target = pipeline_open_target(pipeline, db, error);
-    if (!target ||
-        !positions_prepare(db, pipeline->cluster, target, POSITIONS_CREATE, extent, error))
+    if (!target || !positions_prepare(db, pipeline->cluster, target, mode, facts, error))
         return NULL;
-
-    int32_t count = extent->topic.partitions;
-    board_set_ends(pipeline->board, extent->ends, count);
-    DrainTarget *ends = g_malloc(sizeof *ends + (size_t)count * sizeof(int64_t));
-    ends->partitions = count;
-    memcpy(ends->ends, extent->ends, (size_t)count * sizeof(int64_t));
-    if (!pipeline->drains ||
-        !atomic_compare_exchange_strong(&pipeline->drain_target, &(DrainTarget *){NULL}, ends))
-        g_free(ends);
+    owner->has_failed_to_read = false;
+    if (log_extent_check_whole(&facts->extent, NULL))
+        board_set_ends(pipeline->board, facts->extent.ends, facts->extent.topic.partitions);
+    pipeline->has_sound_positions = true;
+    pipeline_aim_drain(pipeline, &facts->extent);
     return g_steal_pointer(&target);
 }
 
@@ -62,49 +58,64 @@ static Db *connect_for(const Owner *owner)
 bool session_prepare(Owner *owner, GError **error)
 {
     g_autoptr(Db) db = connect_for(owner);
-    g_auto(LogExtent) extent = {0};
-    g_autoptr(Target) target = prepare(owner->pipeline, db, &extent, error);
+    g_auto(LogFacts) facts = {0};
+    g_autoptr(Target) target = prepare(owner, db, &facts, error);
     return target != NULL;
 }
 
 /* A counter could be issued twice by a standby that missed the first time. */
-static int64_t new_claim(void)
+static bool draw_claim(int64_t *claim, GError **error)
 {
     uint64_t random = 0;
     if (getrandom(&random, sizeof random, 0) != sizeof random)
-        g_error("getrandom failed");
-    return (int64_t)(random >> 1 | 1);
+        return FAIL(error, FAULT_OUTAGE, "cannot get a random number: %s", g_strerror(errno));
+    *claim = (int64_t)(random >> 1 | 1);
+    return true;
 }
 
-/* Reading starts at the witness, if that is earlier, to see that it is still the same record. */
-static int64_t first_to_read(const Checkpoint *checkpoint, int64_t log_start)
-{
-    bool sees_witness = checkpoint->witness_offset >= log_start;
-    return MAX(sees_witness ? MIN(checkpoint->base, checkpoint->witness_offset) : checkpoint->base,
-               log_start);
-}
-
-static bool claim_partitions(Session *session, Db *db, int64_t claim, const LogExtent *extent,
-                             PartitionList *starts, GError **error)
+static bool take_over(Session *session, Db *db, const StoredCheckpoint *stored,
+                      const LogFacts *facts, GError **error)
 {
     const PipelineSettings *settings = session->owner->pipeline->settings;
+    const Checkpoint *checkpoint = &stored->checkpoint;
+    g_autoptr(OffsetSet) finished =
+        checkpoints_read_finished(db, settings->name, checkpoint, error);
+    if (!finished ||
+        !positions_check_retained(settings, checkpoint, finished, &facts->extent, error))
+        return false;
+    reading_add(session->reading, stored, g_steal_pointer(&finished), facts);
+    g_array_append_val(session->partitions, checkpoint->partition);
+    return true;
+}
+
+/* Only a partition that is out of reach may lack a checkpoint. */
+static bool claim_partitions(Session *session, Db *db, const GArray *partitions, int64_t claim,
+                             const LogFacts *facts, GError **error)
+{
+    const LogExtent *extent = &facts->extent;
+    Claimant claimant = {claim, session->owner->name, &extent->topic, facts->may_be_compacted};
     db_begin(db);
-    g_autoptr(GArray) claimed = checkpoints_claim(db, session->target, session->partitions, claim,
-                                                  session->owner->name, error);
-    for (guint i = 0; claimed && i < claimed->len; i++) {
-        const Checkpoint *checkpoint = &g_array_index(claimed, StoredCheckpoint, i).checkpoint;
-        OffsetSet *finished = checkpoints_read_finished(db, settings->name, checkpoint, error);
-        if (!finished)
-            return false;
-        int64_t needed = offset_set_next_missing(finished, checkpoint->base);
-        engine_add_partition(session->engine, checkpoint, finished);
-        if (checkpoint->partition >= extent->topic.partitions ||
-            needed < extent->starts[checkpoint->partition])
+    g_autoptr(GArray) claimed =
+        checkpoints_claim(db, session->target, partitions, &claimant, error);
+    if (!claimed)
+        return false;
+    for (guint i = 0, next = 0; i < partitions->len; i++) {
+        int32_t partition = g_array_index(partitions, int32_t, i);
+        const StoredCheckpoint *stored =
+            next < claimed->len ? &g_array_index(claimed, StoredCheckpoint, next) : NULL;
+        bool is_claimed = stored && stored->checkpoint.partition == partition;
+        if (partition >= extent->topic.partitions ||
+            (is_claimed
+                 ? !positions_are_of(stored, session->target->pipeline->topic, &extent->topic)
+                 : extent->ends[partition] >= 0))
             return FAIL(error, FAULT_STALE, "the checkpoints changed while being claimed");
-        rd_kafka_topic_partition_list_add(starts, settings->topic, checkpoint->partition)->offset =
-            first_to_read(checkpoint, extent->starts[checkpoint->partition]);
+        if (!is_claimed)
+            reading_await(session->reading, partition);
+        else if (!take_over(session, db, stored, facts, error))
+            return false;
+        next += is_claimed;
     }
-    return claimed && db_commit(db, error);
+    return (claimed->len || log_extent_check_whole(extent, error)) && db_commit(db, error);
 }
 
 static void post_positions(const Session *session)
@@ -121,14 +132,18 @@ Session *session_open(Owner *owner, const GArray *partitions, GError **error)
     Pipeline *pipeline = owner->pipeline;
     const PipelineSettings *settings = pipeline->settings;
     g_autoptr(Db) db = connect_for(owner);
-    g_auto(LogExtent) extent = {0};
-    Target *target = prepare(pipeline, db, &extent, error);
+    g_auto(LogFacts) facts = {0};
+    int64_t claim = 0;
+    g_autoptr(Target) target = draw_claim(&claim, error) ? prepare(owner, db, &facts, error) : NULL;
     if (!target)
         return NULL;
 
     size_t memory = settings_worker_memory(pipeline->file);
+    Writers *writers = writers_new(target, claim, REREAD_SHARE(memory), &owner->wake, error);
+    if (!writers)
+        return NULL;
     EngineOptions options = {
-        .claim = new_claim(),
+        .claim = claim,
         .memory_bytes = ENGINE_SHARE(memory),
         .batch_rows = (size_t)settings->batch_rows,
         .writers = (size_t)settings->writers,
@@ -138,48 +153,22 @@ Session *session_open(Owner *owner, const GArray *partitions, GError **error)
     Session *session = g_new(Session, 1);
     *session = (Session){
         .owner = owner,
-        .target = target,
         .engine = engine_new(target->plan, options),
-        .writers = writers_new(target, options.claim, REREAD_SHARE(memory), &owner->wake),
-        .partitions = g_array_copy((GArray *)partitions),
-        .topic = extent.topic,
+        .writers = writers,
+        .partitions = g_array_new(false, false, sizeof(int32_t)),
         .opened_us = g_get_monotonic_time(),
         .is_reading = true,
     };
-    g_autoptr(PartitionList) starts = rd_kafka_topic_partition_list_new((int)partitions->len);
-    session->fetcher = fetcher_new(settings, FETCH_ONWARDS, partitions->len, PREFETCH_SHARE(memory),
-                                   &owner->wake, error);
-    if (!session->fetcher ||
-        !claim_partitions(session, db, options.claim, &extent, starts, error) ||
-        !fetcher_start(session->fetcher, starts, error)) {
+    session->target = g_steal_pointer(&target);
+    session->reading =
+        reading_new(owner, session->engine, &facts, partitions->len, PREFETCH_SHARE(memory), error);
+    if (!session->reading || !claim_partitions(session, db, partitions, claim, &facts, error) ||
+        !reading_start(session->reading, error)) {
         session_close(session);
         return NULL;
     }
     post_positions(session);
     return session;
-}
-
-static void on_messages(void *context, const Message *messages, size_t count)
-{
-    const Session *session = context;
-    engine_feed(session->engine, messages, count, session->now_us);
-}
-
-static void on_end(void *context, int32_t partition, int64_t offset)
-{
-    const Session *session = context;
-    engine_reach(session->engine, partition, offset);
-}
-
-static bool check_log(void *context, GError **error)
-{
-    const Session *session = context;
-    TopicInfo topic;
-    if (!cluster_describe(session->owner->pipeline->cluster, &topic, error))
-        return false;
-    return (g_str_equal(topic.topic_id, session->topic.topic_id) &&
-            g_str_equal(topic.cluster_id, session->topic.cluster_id)) ||
-           FAIL(error, FAULT_STALE, "the topic or the cluster is another one");
 }
 
 static bool has_read_to_drain_target(const Session *session)
@@ -204,8 +193,8 @@ static bool obey_halt(Session *session, const Halt *halt, GError **error)
                     halt->at.offset, halt->cause.reason);
     }
     g_autofree char *cause =
-        g_strdup_printf("partition %d has been truncated and written again, so its offsets now "
-                        "belong to other events",
+        g_strdup_printf("partition %d has been truncated or re-created, and written again, so its "
+                        "offsets now belong to other events",
                         halt->at.partition);
     return positions_demand_reset(session->owner->pipeline->settings, cause, error);
 }
@@ -214,16 +203,11 @@ static bool read_some(Session *session, int64_t *next_us, GError **error)
 {
     if (engine_halt(session->engine)->kind)
         return obey_halt(session, engine_halt(session->engine), error);
-    if (engine_is_full(session->engine))
-        return true;
-
-    FetchHandler handler = {on_messages, on_end, session, check_log};
-    ssize_t count = fetcher_read(session->fetcher, &handler, error);
-    if (count > 0)
-        *next_us = 0;
+    if (!reading_step(session->reading, session->now_us, next_us, error))
+        return false;
     if (has_read_to_drain_target(session))
         engine_hurry(session->engine);
-    return count >= 0;
+    return true;
 }
 
 /* Sets `*error` for the first batch that failed. */
@@ -352,7 +336,7 @@ void session_close(Session *session)
     board_set_holdup(board, session->owner->part, HOLDUP_KEYS, NULL);
 
     writers_free(session->writers);
-    fetcher_free(session->fetcher);
+    reading_free(session->reading);
     engine_free(session->engine);
     target_free(session->target);
     g_array_unref(session->partitions);

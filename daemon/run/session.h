@@ -10,9 +10,10 @@ typedef struct Session Session;
 /* Whose session it is. */
 typedef struct {
     Pipeline *pipeline;
-    size_t part; /* on the board */
-    char *name;  /* as status shows the owner */
-    Bell wake;   /* rings when session_step() has something to do */
+    size_t part;             /* on the board */
+    char *name;              /* as status shows the owner */
+    Bell wake;               /* rings when session_step() has something to do */
+    bool has_failed_to_read; /* so the next session waits for every leader to tell why */
 } Owner;
 
 /* Makes the tables ready and checks the positions, without claiming anything. */

@@ -4,9 +4,12 @@
 #include "daemon/metrics.h"
 #include "daemon/run/reporter.h"
 #include "daemon/run/summary.h"
+#include "daemon/run/watchdog.h"
 
+#include <errno.h>
 #include <poll.h>
 #include <signal.h>
+#include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <systemd/sd-daemon.h>
 #include <unistd.h>
@@ -49,12 +52,8 @@ static void stop_pipelines(const GPtrArray *pipelines)
 {
     for (guint i = 0; i < pipelines->len; i++)
         pipeline_stop(pipelines->pdata[i]);
-    for (guint i = 0; i < pipelines->len; i++) {
-        while (pipeline_is_busy(pipelines->pdata[i])) {
-            sd_notify(false, "WATCHDOG=1");
-            g_usleep(QUICK_TICK_US);
-        }
-    }
+    for (guint i = 0; i < pipelines->len; i++)
+        pipeline_await_workers(pipelines->pdata[i]);
 }
 
 static Pipeline *find_unchanged(const Supervisor *supervisor, const PipelineSettings *settings)
@@ -71,7 +70,7 @@ static Pipeline *find_unchanged(const Supervisor *supervisor, const PipelineSett
 static void adopt(Supervisor *supervisor, const Settings *settings)
 {
     if (supervisor->reporter)
-        reporter_stop(supervisor->reporter, false);
+        reporter_stop(g_steal_pointer(&supervisor->reporter), false);
     GPtrArray *next = g_ptr_array_new();
     g_autoptr(GPtrArray) leaving = g_ptr_array_copy(supervisor->pipelines, NULL, NULL);
     for (guint i = 0; i < settings->pipelines->len; i++) {
@@ -82,7 +81,7 @@ static void adopt(Supervisor *supervisor, const Settings *settings)
     stop_pipelines(leaving);
     for (guint i = 0; i < next->len; i++)
         if (!next->pdata[i])
-            next->pdata[i] = pipeline_start(settings->pipelines->pdata[i], supervisor->drains);
+            next->pdata[i] = pipeline_new(settings->pipelines->pdata[i], supervisor->drains);
 
     pthread_mutex_lock(&supervisor->mutex);
     g_ptr_array_unref(supervisor->pipelines);
@@ -93,7 +92,18 @@ static void adopt(Supervisor *supervisor, const Settings *settings)
 
     g_clear_pointer(&supervisor->settings, settings_unref);
     supervisor->settings = settings_ref(settings);
-    supervisor->reporter = reporter_start(settings, next);
+}
+
+/* What cannot start now, as for want of files or threads, is tried again at the next tick. */
+static void start_missing_threads(Supervisor *supervisor)
+{
+    g_autoptr(GError) error = NULL;
+    if (!supervisor->reporter)
+        supervisor->reporter = reporter_start(supervisor->settings, supervisor->pipelines, &error);
+    if (error)
+        log_limited(LOG_WARNING, "status", "%s", error->message);
+    for (guint i = 0; i < supervisor->pipelines->len; i++)
+        pipeline_start(supervisor->pipelines->pdata[i]);
 }
 
 static bool move_metrics(Supervisor *supervisor, const char *address, GError **error)
@@ -123,7 +133,6 @@ static void check_against_tables(const Supervisor *supervisor, const Settings *s
             continue;
         g_autoptr(GError) error = NULL;
         target_free(target_load(db, pipeline, NULL, &error));
-        sd_notify(false, "WATCHDOG=1");
         if (error && error->code != FAULT_MISMATCH)
             return;
         if (error)
@@ -172,18 +181,14 @@ static int judge(const Supervisor *supervisor, const GArray *reports)
 
 static int run_until_done(Supervisor *supervisor)
 {
-    uint64_t watchdog_us = 0;
     int64_t tick_us = supervisor->drains ? QUICK_TICK_US : TICK_US;
-    if (sd_watchdog_enabled(false, &watchdog_us) > 0)
-        tick_us = MIN(tick_us, (int64_t)watchdog_us / 4);
-
     for (;;) {
+        start_missing_threads(supervisor);
         g_autoptr(GArray) reports = read_reports(supervisor);
         summary_show(&supervisor->summary, supervisor->pipelines, reports);
         int status = judge(supervisor, reports);
         if (status >= 0)
             return status;
-        sd_notify(false, "WATCHDOG=1");
         int received = take_signal(supervisor, tick_us);
         if (received == SIGHUP)
             reload(supervisor);
@@ -193,7 +198,7 @@ static int run_until_done(Supervisor *supervisor)
 }
 
 /* Threads inherit the mask, so this must come before the first. */
-static int catch_signals(void)
+static bool catch_signals(Supervisor *supervisor, GError **error)
 {
     sigset_t caught;
     sigemptyset(&caught);
@@ -202,20 +207,32 @@ static int catch_signals(void)
     sigaddset(&caught, SIGTERM);
     pthread_sigmask(SIG_BLOCK, &caught, NULL);
     signal(SIGPIPE, SIG_IGN);
-    return signalfd(-1, &caught, SFD_CLOEXEC | SFD_NONBLOCK);
+    supervisor->signals = signalfd(-1, &caught, SFD_CLOEXEC | SFD_NONBLOCK);
+    return supervisor->signals >= 0 ||
+           FAIL(error, FAULT_OUTAGE, "cannot catch signals: %s", g_strerror(errno));
+}
+
+/* A pipeline takes some 30 files. The usual soft limit is only there for programs that select(). */
+static void raise_file_limit(void)
+{
+    struct rlimit files;
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
 }
 
 int supervise(const Settings *settings, bool drains)
 {
     Supervisor supervisor = {
         .drains = drains,
-        .signals = catch_signals(),
         .mutex = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP,
     };
+    raise_file_limit();
     g_autoptr(GError) error = NULL;
+    g_autoptr(Watchdog) watchdog =
+        catch_signals(&supervisor, &error) ? watchdog_start(&error) : NULL;
     /* An early request waits for the pipelines, or it would find none and call that healthy. */
     pthread_mutex_lock(&supervisor.mutex);
-    if (!move_metrics(&supervisor, settings->metrics_listen, &error)) {
+    if (!watchdog || !move_metrics(&supervisor, settings->metrics_listen, &error)) {
         pthread_mutex_unlock(&supervisor.mutex);
         log_line(LOG_ERR, "%s", error->message);
         return EXIT_FAILURE;
@@ -228,10 +245,12 @@ int supervise(const Settings *settings, bool drains)
 
     int status = run_until_done(&supervisor);
     sd_notify(false, "STOPPING=1");
+    watchdog_expect_exit(watchdog);
     stop_pipelines(supervisor.pipelines);
     g_autoptr(GArray) reports = read_reports(&supervisor);
     summary_log_totals(reports);
-    reporter_stop(supervisor.reporter, true);
+    if (supervisor.reporter)
+        reporter_stop(supervisor.reporter, true);
     g_clear_pointer(&supervisor.metrics, metrics_stop);
     g_ptr_array_set_free_func(supervisor.pipelines, (GDestroyNotify)pipeline_free);
     g_ptr_array_unref(supervisor.pipelines);

@@ -2,6 +2,7 @@
 
 #include "daemon/kafka/group.h"
 #include "daemon/log.h"
+#include "daemon/pulse.h"
 #include "daemon/run/session.h"
 
 #include <poll.h>
@@ -13,12 +14,13 @@
 
 struct Worker {
     Owner owner;
-    pthread_t thread;
+    Thread *thread;
     Group *group;
     Session *session;
     int failures; /* since a session last proved itself */
     int64_t retry_us;
     int64_t mirror_us;
+    int64_t unsettled_since_us; /* or NEVER while the group has dealt out its partitions */
 };
 
 static void mirror(Worker *worker)
@@ -58,7 +60,7 @@ static void leave(Worker *worker)
 static void fail(Worker *worker, const GError *error)
 {
     Pipeline *pipeline = worker->owner.pipeline;
-    pipeline_report(pipeline, worker->owner.part, error);
+    pipeline_report(pipeline, worker->owner.part, error, worker->failures);
     if (worker->session)
         board_count_restart(pipeline->board);
     g_clear_pointer(&worker->session, session_close);
@@ -87,6 +89,27 @@ static void follow_group(Worker *worker)
         let_go(worker);
         group_accept_change(worker->group);
     }
+}
+
+/* No session is open meanwhile, so none has a holdup of its own to show. */
+static void show_unsettled_group(Worker *worker)
+{
+    const Pipeline *pipeline = worker->owner.pipeline;
+    int64_t now_us = g_get_monotonic_time();
+    bool was_unsettled = worker->unsettled_since_us != NEVER;
+    if (worker->group && !group_is_settled(worker->group))
+        worker->unsettled_since_us = MIN(worker->unsettled_since_us, now_us);
+    else
+        worker->unsettled_since_us = NEVER;
+
+    g_autofree char *cause = NULL;
+    if (now_us - worker->unsettled_since_us >= pipeline_patience_us(pipeline))
+        cause =
+            g_strdup_printf("Kafka is still dividing the partitions in group \"%s\", as it does "
+                            "while a member has died, does not answer or keeps rejoining",
+                            pipeline->settings->group);
+    if (was_unsettled)
+        board_set_holdup(pipeline->board, worker->owner.part, HOLDUP_PARTITIONS, cause);
 }
 
 /* The checks come before joining, so that a pipeline that may not start disturbs nobody. */
@@ -121,14 +144,16 @@ static bool advance(Worker *worker, int64_t *next_us, GError **error)
     return true;
 }
 
-static void *work(void *argument)
+static void work(void *argument)
 {
     Worker *worker = argument;
     Pipeline *pipeline = worker->owner.pipeline;
     while (!bell_is_rung(&pipeline->stop)) {
         bell_silence(&worker->owner.wake);
+        pulse_beat();
         if (worker->group)
             follow_group(worker);
+        show_unsettled_group(worker);
 
         int64_t next_us = g_get_monotonic_time() + MIRROR_EVERY_US;
         g_autoptr(GError) error = NULL;
@@ -139,26 +164,26 @@ static void *work(void *argument)
     }
     flush(worker, FINAL_FLUSH_US);
     leave(worker);
-    pipeline->busy_workers--;
-    return NULL;
 }
 
-Worker *worker_start(Pipeline *pipeline, size_t number, size_t part)
+Worker *worker_start(Pipeline *pipeline, size_t number, size_t part, GError **error)
 {
     g_autofree char *instance = instance_name();
     Worker *worker = g_new0(Worker, 1);
     worker->owner.pipeline = pipeline;
     worker->owner.part = part;
     worker->owner.name = g_strdup_printf("%s/%zu", instance, number);
-    bell_init(&worker->owner.wake);
-    pipeline->busy_workers++;
-    worker->thread = thread_start("reader", work, worker);
+    worker->unsettled_since_us = NEVER;
+    if (bell_init(&worker->owner.wake, error))
+        worker->thread = thread_start("reader", work, worker, error);
+    if (!worker->thread)
+        g_clear_pointer(&worker, worker_join);
     return worker;
 }
 
 void worker_join(Worker *worker)
 {
-    pthread_join(worker->thread, NULL);
+    thread_join(worker->thread);
     bell_clear(&worker->owner.wake);
     g_free(worker->owner.name);
     g_free(worker);

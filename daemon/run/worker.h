@@ -5,7 +5,7 @@
 #include "daemon/run/pipeline.h"
 
 /* It runs until the pipeline's stop bell rings, and then writes what is queued. */
-Worker *worker_start(Pipeline *pipeline, size_t number, size_t part);
+Worker *worker_start(Pipeline *pipeline, size_t number, size_t part, GError **error);
 
 /* Waits for that, and frees it. */
 void worker_join(Worker *worker);

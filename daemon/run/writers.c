@@ -14,9 +14,8 @@ static const Lane lanes_for_trouble[] = {LANE_RETRY, LANE_WAIT, LANE_WAIT, LANE_
 typedef struct {
     Writers *all;
     Lane lane;
-    bool is_started;
     bool is_busy;
-    pthread_t thread;
+    Thread *thread; /* NULL until it is needed */
     Bell wake;
     _Atomic(Batch *) to_write;
     _Atomic(Batch *) written;
@@ -33,7 +32,7 @@ struct Writers {
     Writer each[];
 };
 
-static void *write_batches(void *argument)
+static void write_batches(void *argument)
 {
     Writer *writer = argument;
     Writers *all = writer->all;
@@ -64,10 +63,10 @@ static void *write_batches(void *argument)
         }
     }
     rereader_free(log);
-    return NULL;
 }
 
-Writers *writers_new(const Target *target, int64_t claim, size_t memory_bytes, Bell *wake)
+Writers *writers_new(const Target *target, int64_t claim, size_t memory_bytes, Bell *wake,
+                     GError **error)
 {
     size_t prompt = (size_t)target->pipeline->writers;
     size_t count = prompt + G_N_ELEMENTS(lanes_for_trouble);
@@ -79,7 +78,8 @@ Writers *writers_new(const Target *target, int64_t claim, size_t memory_bytes, B
     writers->label = checkpoints_label(target->pipeline->name, claim);
     writers->memory_bytes = memory_bytes;
     writers->wake = wake;
-    bell_init(&writers->cancel);
+    if (!bell_init(&writers->cancel, error))
+        g_clear_pointer(&writers, writers_free);
     return writers;
 }
 
@@ -87,8 +87,8 @@ void writers_cancel(Writers *writers)
 {
     bell_ring(&writers->cancel);
     for (Writer *writer = writers->each; writer < writers->each + writers->count; writer++) {
-        if (writer->is_started) {
-            pthread_join(writer->thread, NULL);
+        if (writer->thread) {
+            thread_join(writer->thread);
             bell_clear(&writer->wake);
         }
     }
@@ -116,20 +116,32 @@ bool writers_have_room(const Writers *writers, Lane lane)
     return find_free(writers, lane) < writers->count;
 }
 
+static bool start(Writers *writers, Writer *writer, GError **error)
+{
+    writer->all = writers;
+    if (bell_init(&writer->wake, error))
+        writer->thread = thread_start("writer", write_batches, writer, error);
+    if (!writer->thread)
+        bell_clear(&writer->wake);
+    return writer->thread != NULL;
+}
+
 void writers_submit(Writers *writers, Batch *batch)
 {
     size_t index = find_free(writers, batch->lane);
     g_assert(index < writers->count);
     Writer *writer = &writers->each[index];
-    if (!writer->is_started) {
-        writer->all = writers;
-        writer->is_started = true;
-        bell_init(&writer->wake);
-        writer->thread = thread_start("writer", write_batches, writer);
-    }
     writer->is_busy = true;
-    writer->to_write = batch;
-    bell_ring(&writer->wake);
+    g_autoptr(GError) error = NULL;
+    if (writer->thread || start(writers, writer, &error)) {
+        writer->to_write = batch;
+        bell_ring(&writer->wake);
+        return;
+    }
+    batch->result = BATCH_FAILED;
+    refusal_set(&batch->failure, SQLSTATE_NO_CONNECTION, "%s", error->message);
+    writer->written = batch;
+    bell_ring(writers->wake);
 }
 
 Batch *writers_collect(Writers *writers, int64_t *duration_us)

@@ -8,7 +8,8 @@
 typedef struct Writers Writers;
 
 /* Rings `wake` when a batch has been written. `memory_bytes` is for reading events again. */
-Writers *writers_new(const Target *target, int64_t claim, size_t memory_bytes, Bell *wake);
+Writers *writers_new(const Target *target, int64_t claim, size_t memory_bytes, Bell *wake,
+                     GError **error);
 
 /* Breaks off all writing. The batches can then be collected, some as failed. */
 void writers_cancel(Writers *writers);
@@ -17,6 +18,8 @@ void writers_cancel(Writers *writers);
 void writers_free(Writers *writers);
 
 bool writers_have_room(const Writers *writers, Lane lane);
+
+/* If no thread can be started for it, the batch comes back as failed. */
 void writers_submit(Writers *writers, Batch *batch);
 
 /* A batch that has been written, and how long that took; or NULL. */

@@ -123,3 +123,19 @@ def test_instance_that_still_runs_under_the_old_name_writes_no_more(db, topic, d
     topic.produce([{"id": 0, "n": 1}])
     wait_until(lambda: not daemon.running)
     assert daemon.process.wait() == 78 and db.value(TOTAL) == 1111
+
+
+def test_going_back_under_dedupe_says_that_repeats_are_skipped(db, daemon):
+    daemon.configure({**PIPELINE, "dedupe": {"field": "/id"}})
+    daemon.drain()
+    assert json.loads(reset(daemon, "earliest", "--json").stdout).get("dedupe")
+    said = reset(daemon, "earliest", "--yes").stdout
+    assert "4 will be read again" in said and "dedupe will skip" in said
+    daemon.drain()
+    assert db.value(TOTAL) == 1111
+
+
+def test_only_a_position_that_exists_can_be_kept(daemon):
+    assert "no position" in reset(daemon, "current", "--yes", status=1).stderr
+    daemon.drain()
+    assert effect(daemon, "current", "--yes") == (0, 0)

@@ -205,3 +205,16 @@ def test_a_silence_that_ends_in_time_counts_towards_no_limit(db, topic, new_daem
     db.execute("INSERT INTO parents VALUES (2)")
     wait_for_checkpoints(db, topic)
     assert db.rows(TOTALS) == [(1, 0), (2, 1)]
+
+
+def test_starting_afresh_without_progress_is_waiting(db, topic, new_daemon):
+    db.execute("""
+        CREATE FUNCTION change() RETURNS trigger LANGUAGE plpgsql AS
+            'BEGIN GRANT SELECT (n) ON t TO PUBLIC; RETURN NULL; END';
+        CREATE TRIGGER change AFTER UPDATE ON t EXECUTE FUNCTION change()""")
+    topic.produce([{"id": 1, "n": 1}])
+    daemon = new_daemon(ADD).start()
+    wait_for_complaint(daemon, "starting afresh without progress: the definition of t has changed")
+    db.execute("DROP TRIGGER change ON t")
+    db.wait_for_rows(TOTALS, [(1, 1)])
+    wait_until(lambda: not complaint(daemon))

@@ -2,20 +2,24 @@
 
 import os
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from harness import (
     Database,
     EmbeddedBroker,
+    Gate,
     Message,
     unique_name,
     wait_for_checkpoints,
     wait_for_value,
+    wait_until,
 )
 from harness.process import run_checked
 
 ADD = {"table": "t", "merge": {"add": ["n"]}}
+LAST = {"table": "t", "merge": {"last": ["n"]}}
 COMPACTED = {"cleanup.policy": "compact", "segment.ms": "1", "min.cleanable.dirty.ratio": "0"}
 NEEDS_OPERATOR = 78
 
@@ -102,6 +106,15 @@ def test_a_partition_that_is_added_while_running_is_read_from_its_start(db, topi
     daemon.wait_for_metric("coalesced_partitions", 3)
 
 
+def test_an_added_partition_that_has_lost_records_unread_stops(db, topic, new_daemon):
+    daemon = new_daemon(ADD)
+    daemon.drain()
+    topic.grow_to(2)
+    add(topic, 1, 2, partition=1)
+    topic.delete_records(before=1, partition=1)
+    assert_stops(daemon, "partition 1", "has deleted", "offsets reset")
+
+
 @pytest.mark.parametrize("start", [None, "earliest", "latest"])
 def test_group_offsets_without_a_checkpoint_are_refused(db, topic, new_daemon, start):
     add(topic, 1, 2)
@@ -140,27 +153,83 @@ def test_a_second_pipeline_on_the_same_topic_and_table_is_no_renaming(db, topic,
     assert db.rows("TABLE t") == [(1, 5, 1)]
 
 
-@pytest.mark.parametrize("rule", ["add", "count"])
-def test_sums_from_a_compacted_topic_are_refused(db, broker, new_daemon, rule):
+NEED_EVERY_EVENT = {
+    **{rule: {"merge": {rule: ["n"]}} for rule in ("add", "count", "max", "min", "first")},
+    "union": {"merge": {"union": ["tags"]}},
+    "patch": {"merge": {"patch": ["state"]}},
+    "expect": {**LAST, "version": "v", "expect": "/v"},
+    "order": {**LAST, "order": "v"},
+    "dedupe": {**LAST, "dedupe": {"field": "/v"}},
+}
+
+
+@pytest.mark.parametrize("setting", NEED_EVERY_EVENT)
+def test_what_needs_every_event_refuses_a_compacted_topic(db, broker, new_daemon, setting):
+    db.execute("ALTER TABLE t ADD tags text[], ADD state jsonb, ADD v int NOT NULL DEFAULT 0")
     topic = broker.create_topic(config=COMPACTED)
-    topic.produce([{"id": 1, "n": 1}], key="id")
-    assert_stops(new_daemon({"table": "t", "merge": {rule: ["n"]}}, topic=topic), "compact")
-    assert total(db) is None
+    topic.produce([{"id": 1, "n": 1, "v": 0}], key="id")
+    daemon = new_daemon({"table": "t", **NEED_EVERY_EVENT[setting]}, topic=topic)
+    assert_stops(daemon, "is compacted", f"that {setting} needs")
+    assert db.rows("TABLE t") == []
+
+
+def test_a_change_stream_with_order_may_be_compacted(db, broker, new_daemon):
+    db.execute("ALTER TABLE t ADD v int")
+    topic = broker.create_topic(config=COMPACTED)
+    topic.produce([Message({"op": "c", "after": {"id": 1, "n": 5, "v": 1}}, key={"id": 1})])
+    new_daemon({**LAST, "format": "debezium", "order": "v"}, topic=topic).drain()
+    assert total(db) == 5
+
+
+def test_a_topic_that_becomes_compacted_stops_a_running_pipeline(db, topic, new_daemon):
+    add(topic, 1)
+    daemon = new_daemon(ADD).start()
+    wait_for_checkpoints(db, topic)
+    topic.configure({"cleanup.policy": "compact,delete"})
+    assert daemon.process.wait() == NEEDS_OPERATOR
+    assert "is compacted" in daemon.log
+
+
+def compact_down_to(topic, offsets):
+    """Adds a record with key 5, since only a later timestamp closes a segment for compaction."""
+    later_ms = int(time.time() * 1000) + 1000
+    topic.produce([Message({"id": 5, "n": 10}, key=5, timestamp_ms=later_ms)])
+    list_offsets = ["kcat", "-Ceq", "-b", topic.broker.bootstrap, "-t", topic.name, "-f", "%o "]
+    wait_for_value(lambda: run_checked(list_offsets), offsets)
 
 
 def test_gaps_from_compaction_do_not_stall(db, broker, new_daemon):
     topic = broker.create_topic(config=COMPACTED)
     keys = [1, 2, 3, 3, 3, 3, 4, 4, 4, 4]
     topic.produce(({"id": key, "n": offset} for offset, key in enumerate(keys)), key="id")
-    # Only closed segments are compacted, and only a later timestamp closes one.
-    later_ms = int(time.time() * 1000) + 1000
-    topic.produce([Message({"id": 5, "n": 10}, key=5, timestamp_ms=later_ms)])
-    list_offsets = ["kcat", "-Ceq", "-b", broker.bootstrap, "-t", topic.name, "-f", "%o "]
-    wait_for_value(lambda: run_checked(list_offsets), "0 1 5 9 10 ")
+    compact_down_to(topic, "0 1 5 9 10 ")
 
-    new_daemon({"table": "t", "merge": {"last": ["n"]}}, topic=topic).drain()
+    new_daemon(LAST, topic=topic).drain()
     assert db.rows("TABLE t ORDER BY id") == [(1, 0), (2, 1), (3, 5), (4, 9), (5, 10)]
     assert db.value("SELECT next_offset FROM coalesced.checkpoints") == 11
+
+
+@pytest.mark.parametrize("policy", ["compact", "delete"])
+def test_a_last_record_that_was_compacted_away_stops_nothing(db, broker, new_daemon, policy):
+    topic = broker.create_topic(config=COMPACTED)
+    topic.produce([{"id": 1, "n": 0}, {"id": 2, "n": 1}], key="id")
+    daemon = new_daemon(LAST, topic=topic)
+    daemon.drain()
+    topic.produce([{"id": 2, "n": 2}], key="id")
+    compact_down_to(topic, "0 2 3 ")
+    topic.configure({"cleanup.policy": policy})
+    daemon.drain()
+    assert db.rows("TABLE t ORDER BY id") == [(1, 0), (2, 2), (5, 10)]
+
+
+def test_a_last_record_that_retention_has_deleted_stops_nothing(db, topic, new_daemon):
+    add(topic, 1, 2)
+    daemon = new_daemon(ADD)
+    daemon.drain()
+    add(topic, 4)
+    topic.delete_records(before=2)
+    daemon.drain()
+    assert total(db) == 7
 
 
 def test_only_committed_transactions_are_applied(db, topic, new_daemon):
@@ -295,3 +364,133 @@ def test_a_log_that_lost_its_end_stops_even_once_it_has_grown_again(
     running.thaw()
     assert running.process.wait() == NEEDS_OPERATOR
     assert db.rows("TABLE t UNION ALL TABLE live") == [(1, 7), (1, 7)]
+
+
+def test_a_regrown_log_stops_whatever_now_lies_at_the_last_records_offset(
+    private_kafka, db, new_daemon
+):
+    """Each topic keeps one record, and then gets others where its pipeline has already read."""
+    topics = {name: private_kafka.create_topic() for name in ("marker", "aborted", "behind")}
+    topics["compacted"] = private_kafka.create_topic(config={"cleanup.policy": "compact"})
+    event = Message({"id": 1, "n": 1}, key=1)
+    daemons, durable_bytes = [], {}
+    for name, topic in topics.items():
+        topic.produce([event])
+        segment = private_kafka.data / f"{topic.name}-0" / f"{0:020}.log"
+        durable_bytes[segment] = segment.stat().st_size
+        if name == "behind":  # The last record stays, and what is lost had no events.
+            with topic.transaction([event], commit=False):
+                pass
+            wait_for_value(topic.end_offsets, [3])
+        else:
+            topic.produce([event] * 3)
+        db.execute(f"CREATE TABLE {name} (LIKE t INCLUDING ALL)")
+        daemons.append(new_daemon({**LAST, "table": name}, topic=topic))
+        daemons[-1].drain()
+
+    private_kafka.kill()
+    for segment, size in durable_bytes.items():
+        os.truncate(segment, size)
+    private_kafka.start()
+    for name, topic in topics.items():
+        topic.wait_for_partitions(1)
+        with topic.transaction([event] * 2):
+            if name == "aborted":
+                with topic.transaction([event] * 200, commit=False):
+                    pass
+        wait_until(lambda topic=topic: topic.end_offsets()[0] >= 4)
+        topic.produce([event])
+
+    for daemon in daemons:
+        assert_stops(daemon, "written again", "offsets reset")
+
+
+def test_records_purged_while_the_checkpoints_are_being_read_stop_nothing(db, topic, new_daemon):
+    add(topic, 1)
+    daemon = new_daemon(ADD)
+    daemon.drain()
+    add(topic, 2, 4)
+    gate = Gate(db)
+    db.execute("""
+        ALTER TABLE coalesced.checkpoints RENAME TO stored;
+        CREATE VIEW coalesced.checkpoints AS SELECT * FROM coalesced.stored WHERE pass_gate()""")
+    with ThreadPoolExecutor() as pool:
+        check = pool.submit(daemon.run, "check")
+        gate.wait_for_arrivals()
+        db.execute("UPDATE coalesced.stored SET next_offset = 3")  # As another instance would.
+        topic.delete_records(before=2)
+        gate.open()
+        check.result()
+
+
+@pytest.mark.partitions(2)
+def test_records_purged_after_their_owner_has_read_them_stop_no_newcomer(db, topic, new_daemon):
+    add(topic, 1, 2)
+    owner = new_daemon({**ADD, "window": "1h"}).start()
+    owner.wait_for_metric("coalesced_events_total", 2)
+    topic.delete_records(before=2)
+    newcomer = new_daemon(ADD).start()
+    wait_until(lambda: not newcomer.running or total(db) == 3)
+    assert newcomer.running
+    newcomer.wait_for_metric("coalesced_partitions", 1)
+
+
+@pytest.mark.partitions(2)
+def test_a_namesake_with_another_table_is_refused_until_the_pipeline_is_moved(
+    db, topic, new_daemon
+):
+    db.execute("CREATE TABLE other (LIKE t INCLUDING ALL)")
+    add(topic, 1)
+    first = new_daemon(ADD).start()
+    wait_for_checkpoints(db, topic)
+    second = new_daemon({**ADD, "table": "other"})
+    remedy = f"offsets reset --pipeline {second.pipeline} --to current"
+    assert remedy in second.findings()
+    assert_stops(second, "public.t", remedy)
+
+    reset(second, "current")
+    assert first.process.wait() == NEEDS_OPERATOR
+    add(topic, 2)
+    second.drain()
+    assert db.rows("TABLE t UNION ALL TABLE other") == [(1, 1), (1, 2)]
+
+
+@pytest.mark.partitions(2)
+def test_of_two_namesakes_that_start_at_once_one_is_refused(db, topic, new_daemon):
+    db.execute("CREATE TABLE other (LIKE t INCLUDING ALL)")
+    daemons = [new_daemon(ADD), new_daemon({**ADD, "table": "other"})]
+    db.execute(daemons[0].run("schema").stdout)
+    gate = Gate(db).place("BEFORE INSERT ON coalesced.checkpoints")
+    for daemon in daemons:
+        daemon.start()
+    gate.wait_for_arrivals()
+    db.wait_for_rows(
+        """SELECT count(*) FROM pg_stat_activity
+           WHERE datname = current_database() AND wait_event = 'advisory'""",
+        [(1,)],
+    )
+    gate.open()
+
+    wait_until(lambda: not all(daemon.running for daemon in daemons))
+    add(topic, 1)
+    add(topic, 2, partition=1)
+    wait_for_checkpoints(db, topic)
+    assert db.rows("TABLE t UNION ALL TABLE other") == [(1, 3)]
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        "ALTER TABLE t RENAME TO u",
+        "ALTER TABLE t RENAME TO u; CREATE TABLE t (LIKE u INCLUDING ALL)",
+        "CREATE TABLE u (LIKE t INCLUDING ALL); INSERT INTO u TABLE t; DROP TABLE t",
+    ],
+    ids=["renamed", "renamed and replaced", "copied and dropped"],
+)
+def test_a_table_under_a_new_name_is_the_same_one(db, topic, new_daemon, change):
+    add(topic, 1)
+    new_daemon(ADD).drain()
+    db.execute(change)
+    add(topic, 2)
+    new_daemon({**ADD, "table": "u"}).drain()
+    assert db.rows("TABLE u") == [(1, 3)]

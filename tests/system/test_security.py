@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from harness import Kafka, Postgres, wait_for_value
+from harness import Kafka, Postgres, wait_for_value, wait_until
 from harness.process import run_checked
 
 TABLE = "CREATE TABLE t (id int PRIMARY KEY, n int)"
@@ -138,3 +138,37 @@ def test_sums_wait_for_the_right_to_see_whether_the_topic_is_compacted(use, db, 
     assert db.rows("TABLE t") == []
     kafka.allow("DescribeConfigs", topic.name)
     wait_for_value(lambda: db.rows("TABLE t"), [(1, 1)])
+
+
+@pytest.mark.real_kafka
+def test_a_certificate_and_key_that_are_being_replaced_are_waited_for(
+    use, tmp_path, db, new_daemon
+):
+    certificate, key = self_signed(tmp_path, "broker")
+    client_certificate, client_key = self_signed(tmp_path, "client")
+    own, strangers = client_key.read_text(), key.read_text()
+    settings = {"ssl.keystore.type": "PEM", "ssl.keystore.location": key}
+    kafka = use(Kafka(settings, listeners={"TLS": "SSL"}))
+    topic = kafka.create_topic()
+    db.execute(TABLE)
+    properties = {
+        "security.protocol": "SSL",
+        "ssl.ca.location": certificate,
+        "ssl.certificate.location": client_certificate,
+        "ssl.key.location": client_key,
+    }
+    tls = {"brokers": kafka.addresses["TLS"], "properties": properties}
+    daemon = new_daemon(PIPELINE, topic=topic, kafka=tls)
+
+    def start_a_session():
+        db.execute("ALTER TABLE t ADD other int")
+
+    for count, need_a_client in enumerate([daemon.start, start_a_session], 1):
+        client_key.write_text(strangers)
+        need_a_client()
+        topic.produce([{"id": 1, "n": 1}])
+        wait_until(lambda: "ssl.key.location" in daemon.health()[1])
+        client_key.write_text(own)
+        db.wait_for_rows("SELECT n FROM t", [(count,)])
+        daemon.wait_for_state("running")
+    assert daemon.stop() == 0

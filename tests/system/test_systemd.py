@@ -5,7 +5,7 @@ import socket
 
 import pytest
 
-from harness import wait_until
+from harness import Gate, wait_for_checkpoints, wait_until
 from harness.paths import BINARY, BUILD
 from harness.process import run_checked
 from harness.waiting import PATIENCE
@@ -27,6 +27,12 @@ class Manager:
             return re.search(f"^{pattern}$", message, re.MULTILINE) and message
 
         return wait_until(matching, pattern)
+
+    def take_until(self, condition):
+        """The notifications that come until the condition holds. The status comes all the time."""
+        taken = []
+        wait_until(lambda: taken.append(self._listener.recv(4096).decode()) or condition(taken))
+        return taken
 
 
 @pytest.fixture
@@ -69,6 +75,50 @@ def test_outage_is_a_status_and_the_watchdog_stays_fed(daemon, manager):
     manager.expect("STATUS=.*Connection refused.*")
     manager.expect("WATCHDOG=1")
     manager.expect("WATCHDOG=1")
+
+
+def is_starved(notifications):
+    """Pings are due twice as often as the status."""
+    return len(notifications) >= 6 and "WATCHDOG=1" not in notifications[-6:]
+
+
+@pytest.mark.parametrize("thread", ["reader", "writer", "watcher", "reporter"])
+def test_a_stuck_thread_starves_the_watchdog(db, topic, daemon, manager, thread):
+    topic.produce([{"id": 1, "n": 1}])
+    daemon.start()
+    manager.take_until(lambda _: db.rows("TABLE t"))
+    wait_for_checkpoints(db, topic)
+    with daemon.process.thread_held(thread):
+        manager.take_until(is_starved)
+        assert f"a {thread} thread is stuck" in daemon.log
+    manager.expect("WATCHDOG=1")
+
+
+def test_a_thread_that_is_stuck_during_a_stop_ends_the_process(daemon):
+    daemon.start().wait_for_state("running")
+    with daemon.process.thread_held("reader"):
+        daemon.process.signal(daemon.stop_signal)
+        daemon.wait_for_log("exiting without it")
+    assert daemon.process.wait() == 1
+
+
+def test_a_thread_that_is_stuck_during_a_reload_is_noticed(daemon):
+    daemon.start().wait_for_state("running")
+    with daemon.process.thread_held("reader"):
+        daemon.configure({**PIPELINE, "window": "60ms"})
+        daemon.reload()
+        daemon.wait_for_log("a reader thread is stuck")
+    daemon.wait_for_log("reloaded")
+
+
+def test_a_long_wait_for_the_database_keeps_the_watchdog_fed(db, topic, daemon, manager):
+    gate = Gate(db).place("BEFORE INSERT ON t")
+    topic.produce([{"id": 1, "n": 1}])
+    daemon.start()
+    manager.take_until(lambda taken: taken.count("WATCHDOG=1") > 60)  # At least 15 s.
+    gate.wait_for_arrivals()
+    gate.open()
+    assert "stuck" not in daemon.log
 
 
 @pytest.mark.parametrize("is_journal", [True, False])
