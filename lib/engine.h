@@ -51,6 +51,10 @@ const Halt *engine_halt(const Engine *engine);
 /* Whether to stop feeding until a batch has been settled. */
 bool engine_is_full(const Engine *engine);
 
+/* Whether to stop feeding this partition for now. So much of it waits that it would crowd out the
+ * others, which may hold what it waits for. */
+bool engine_is_jammed(const Engine *engine, int32_t partition);
+
 /* From now on no key waits for its window. */
 void engine_hurry(Engine *engine);
 

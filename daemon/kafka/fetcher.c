@@ -108,28 +108,49 @@ static Cursor *cursor_of(const Fetcher *fetcher, int32_t partition)
     return &g_array_index(fetcher->cursors, Cursor, partition);
 }
 
-bool fetcher_start(Fetcher *fetcher, const PartitionList *positions, GError **error)
+static PartitionList *list_cursors(const Fetcher *fetcher)
+{
+    PartitionList *positions = rd_kafka_topic_partition_list_new(1);
+    for (int32_t i = 0; i < (int32_t)fetcher->cursors->len; i++)
+        if (cursor_of(fetcher, i)->is_read)
+            rd_kafka_topic_partition_list_add(positions, fetcher->pipeline->topic, i)->offset =
+                cursor_of(fetcher, i)->next_offset;
+    return positions;
+}
+
+static bool assign(Fetcher *fetcher, GError **error)
 {
     if (!fetcher->client && !open_client(fetcher, error))
         return false;
+    g_autoptr(PartitionList) positions = list_cursors(fetcher);
+    rd_kafka_resp_err_t code = rd_kafka_assign(fetcher->client, positions->cnt ? positions : NULL);
+    return !code || kafka_fail(error, "start reading", rd_kafka_err2str(code));
+}
+
+bool fetcher_start(Fetcher *fetcher, const PartitionList *positions, GError **error)
+{
     g_array_set_size(fetcher->cursors, 0);
     for (int i = 0; positions && i < positions->cnt; i++)
         *cursor_of(fetcher, positions->elems[i].partition) =
             (Cursor){true, positions->elems[i].offset, -1};
-    rd_kafka_resp_err_t code = rd_kafka_assign(fetcher->client, positions);
-    return !code || kafka_fail(error, "start reading", rd_kafka_err2str(code));
+    return assign(fetcher, error);
+}
+
+/* The client's own pause would resume from its own idea of the position. */
+bool fetcher_pause(Fetcher *fetcher, int32_t partition, bool is_paused, GError **error)
+{
+    Cursor *cursor = cursor_of(fetcher, partition);
+    if (cursor->is_read == !is_paused)
+        return true;
+    cursor->is_read = !is_paused;
+    return assign(fetcher, error);
 }
 
 /* A client's settings cannot change, so another takes over where it has got to. */
 static bool replace_client(Fetcher *fetcher, GError **error)
 {
-    g_autoptr(PartitionList) positions = rd_kafka_topic_partition_list_new(1);
-    for (int32_t i = 0; i < (int32_t)fetcher->cursors->len; i++)
-        if (cursor_of(fetcher, i)->is_read)
-            rd_kafka_topic_partition_list_add(positions, fetcher->pipeline->topic, i)->offset =
-                cursor_of(fetcher, i)->next_offset;
     close_client(fetcher);
-    return fetcher_start(fetcher, positions, error);
+    return assign(fetcher, error);
 }
 
 /* Hands over the first records, as long as they are messages of one partition. Returns how many. */

@@ -33,6 +33,10 @@ void fetcher_free(Fetcher *fetcher);
 /* Forgets what was being read. NULL reads nothing. */
 bool fetcher_start(Fetcher *fetcher, const PartitionList *positions, GError **error);
 
+/* Leaves off reading one of the partitions that were started, or goes on where it left off. A change
+ * drops what was prefetched of all of them. */
+bool fetcher_pause(Fetcher *fetcher, int32_t partition, bool is_paused, GError **error);
+
 /* Hands over some of what has arrived, without waiting, and returns how much. The bell rings
  * again only after that was 0. After -1, nothing more can be trusted. */
 ssize_t fetcher_read(Fetcher *fetcher, const FetchHandler *handler, GError **error);

@@ -19,6 +19,9 @@ enum {
     "ARRAY(SELECT attnum FROM pg_attribute WHERE attrelid = indrelid AND attnum > 0 " \
     " AND strpos(" expression "::text, ' :varattno ' || attnum || ' ') > 0)"
 
+/* Matches a list of expressions that only change the letter case of columns. */
+#define CASE_FOLDING "^((lower|upper)[(][^()]*[)](, |$))+$"
+
 static bool load_checks(Db *db, Table *table, const char *oid, GError **error)
 {
     g_autoptr(PGresult) found =
@@ -47,19 +50,16 @@ static GStrv parse_names(const char *json)
 
 static bool load_unique_keys(Db *db, Catalog *catalog, const char *oid, GError **error)
 {
-    g_autoptr(PGresult) found = db_query(
-        db, error,
-        "SELECT indisprimary, " NAMES_OF(
-            "indrelid",
-            INDEX_KEY) ", "
-                       "(SELECT json_agg(nspname || '.' || relname) "
-                       " FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE c.oid = "
-                       "indexrelid "
-                       " OR c.oid = ANY (ARRAY(SELECT relid FROM pg_partition_tree(indexrelid)))) "
-                       "FROM pg_index WHERE indrelid = $1 AND indisunique AND indisvalid "
-                       "AND indpred IS NULL AND indexprs IS NULL ORDER BY indisprimary DESC, "
-                       "indexrelid",
-        oid, NULL);
+    // clang-format off
+    static const char sql[] =
+        "SELECT indisprimary, " NAMES_OF("indrelid", INDEX_KEY) ", "
+        "(SELECT json_agg(nspname || '.' || relname) "
+        " FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE c.oid = indexrelid "
+        " OR c.oid = ANY (ARRAY(SELECT relid FROM pg_partition_tree(indexrelid)))) "
+        "FROM pg_index WHERE indrelid = $1 AND indisunique AND indisvalid "
+        "AND indpred IS NULL AND indexprs IS NULL ORDER BY indisprimary DESC, indexrelid";
+    // clang-format on
+    g_autoptr(PGresult) found = db_query(db, error, sql, oid, NULL);
     Table *table = catalog->table;
     for (int row = 0; row < PQntuples(found); row++) {
         GStrv key = parse_names(db_text(found, row, 1));
@@ -76,18 +76,19 @@ static bool load_unique_keys(Db *db, Catalog *catalog, const char *oid, GError *
 
 static bool load_ties(Db *db, Table *table, const char *oid, GError **error)
 {
-    static const char of_indexes[] =
-        "SELECT " NAMES_OF("indrelid", INDEX_KEY " || " MENTIONED_IN("indexprs")) ", " NAMES_OF(
-            "indrelid", MENTIONED_IN("indpred")) ", NULL::json, "
-                                                 "NOT indisexclusion AND indexprs IS NULL, false "
-                                                 "FROM pg_index WHERE indrelid = $1 AND "
-                                                 "(indisunique OR indisexclusion) AND indisvalid";
-    static const char of_foreign_keys[] =
-        "SELECT " NAMES_OF("conrelid", "conkey") ", NULL, " NAMES_OF(
-            "conrelid", "confkey") ", "
-                                   "false, confdeltype NOT IN ('a', 'r') "
-                                   "FROM pg_constraint WHERE conrelid = $1 AND confrelid = $1";
-    g_autofree char *sql = g_strconcat(of_indexes, " UNION ALL ", of_foreign_keys, NULL);
+    // clang-format off
+    static const char sql[] =
+        "SELECT " NAMES_OF("indrelid", INDEX_KEY " || " MENTIONED_IN("indexprs")) ", "
+        NAMES_OF("indrelid", MENTIONED_IN("indpred")) ", NULL::json, "
+        "NOT indisexclusion AND indexprs IS NULL, "
+        "indisexclusion OR to_jsonb(i) ->> 'indnullsnotdistinct' IS NOT DISTINCT FROM 'true' OR "
+        " coalesce(pg_get_expr(indexprs, indrelid, true) !~ '" CASE_FOLDING "', false), false "
+        "FROM pg_index i WHERE indrelid = $1 AND (indisunique OR indisexclusion) AND indisvalid "
+        "UNION ALL "
+        "SELECT " NAMES_OF("conrelid", "conkey") ", NULL, " NAMES_OF("conrelid", "confkey") ", "
+        "false, false, confdeltype NOT IN ('a', 'r') "
+        "FROM pg_constraint WHERE conrelid = $1 AND confrelid = $1";
+    // clang-format on
     g_autoptr(PGresult) found = db_query(db, error, sql, oid, NULL);
     for (int row = 0; row < PQntuples(found); row++)
         table_add_tie(table, (Tie){
@@ -95,7 +96,8 @@ static bool load_ties(Db *db, Table *table, const char *oid, GError **error)
                                  .conditions = parse_names(db_text(found, row, 1)),
                                  .referenced = parse_names(db_text(found, row, 2)),
                                  .is_plain = db_flag(found, row, 3),
-                                 .cascades = db_flag(found, row, 4),
+                                 .is_opaque = db_flag(found, row, 4),
+                                 .cascades = db_flag(found, row, 5),
                              });
     return found != NULL;
 }

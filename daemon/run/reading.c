@@ -175,6 +175,9 @@ static char *find_holdup(Reading *reading, Partition *partition)
         is_stalled ? MIN(partition->stalled_since_us, reading->now_us) : NEVER;
     if (reading->now_us - partition->stalled_since_us < pipeline_patience_us(pipeline))
         return NULL;
+    if (engine_is_jammed(reading->engine, partition->number))
+        return g_strdup_printf("partition %d is not being read, since so many of its events wait",
+                               partition->number);
     if (fetcher_is_held_back(reading->fetcher, partition->number))
         return g_strdup_printf("a producer's open transaction holds back partition %d until it "
                                "commits, aborts or times out",
@@ -205,10 +208,23 @@ static bool inspect(Reading *reading, GError **error)
     return true;
 }
 
+/* Resuming is dear, so it is left to the inspections. */
+static bool pause_jammed(Reading *reading, bool resumes, GError **error)
+{
+    for (guint i = 0; i < reading->partitions->len; i++) {
+        int32_t partition = g_array_index(reading->partitions, Partition, i).number;
+        bool is_jammed = engine_is_jammed(reading->engine, partition);
+        if ((is_jammed || resumes) && !fetcher_pause(reading->fetcher, partition, is_jammed, error))
+            return false;
+    }
+    return true;
+}
+
 bool reading_step(Reading *reading, int64_t now_us, int64_t *next_us, GError **error)
 {
     reading->now_us = now_us;
-    if (now_us >= reading->inspect_us && !inspect(reading, error))
+    bool inspects = now_us >= reading->inspect_us;
+    if ((inspects && !inspect(reading, error)) || !pause_jammed(reading, inspects, error))
         return false;
     if (engine_is_full(reading->engine))
         return true;

@@ -38,6 +38,11 @@ static bool has_room_aside(const Engine *engine)
     return line_size(engine->line).bytes[LINE_ASIDE] < ASIDE_SHARE(engine->options.memory_bytes);
 }
 
+static bool has_room_to_wait(const Engine *engine)
+{
+    return line_size(engine->line).bytes[LINE_ASIDE] < WAITING_SHARE(engine->options.memory_bytes);
+}
+
 static int64_t checkpoint_due_us(const Engine *engine)
 {
     if (engine->batches_out[LANE_PROMPT])
@@ -114,14 +119,14 @@ static int64_t next_open(const Engine *engine, int32_t partition, int64_t offset
     return next < 0 ? INT64_MAX : next;
 }
 
-/* With no room aside, an earlier event may be waiting for the run's own to finish, and so the run
- * does not wait for it in turn. */
+/* A horizon is the partition's first unfinished event that is not in the run. With no room aside,
+ * that one may be waiting for the run's events to leave, so then they must not wait for it. */
 static void attach_horizons(const Engine *engine, Batch *batch)
 {
-    bool is_jammed = batch->lane == LANE_ISOLATE && !has_room_aside(engine);
+    bool is_crowded = batch->lane == LANE_ISOLATE && !has_room_to_wait(engine);
     BatchPartition *partitions = (BatchPartition *)batch->partitions->data;
     for (int32_t i = 0; i < (int32_t)batch->partitions->len; i++)
-        partitions[i].horizon = is_jammed ? INT64_MAX : next_open(engine, i, 0);
+        partitions[i].horizon = is_crowded ? INT64_MAX : next_open(engine, i, 0);
     for (guint i = 0; i < batch->events->len; i++) {
         const Message *message = &((const RunEvent *)batch->events->pdata[i])->message;
         if (message->offset == partitions[message->partition].horizon)
@@ -171,7 +176,7 @@ static bool take_keys(Engine *engine, Batch *batch, Moment moment)
         if (!entry)
             return false;
         if (line_bytes_aside(engine->line, entry_key(entry))) {
-            retry_divert(engine->plan, engine->queue, entry, NULL, moment);
+            retry_divert(engine->plan, engine->queue, entry, STORE_OK, moment);
             due_us = reach_us(engine, batch->lane, moment.now_us); /* that took memory */
             continue;
         }
@@ -192,11 +197,12 @@ static bool take_rereads(Engine *engine, Batch *batch, Moment moment)
         if (!entry)
             return false;
         size_t aside = line_bytes_aside(engine->line, entry_key(entry));
-        if (aside >= batch->memory_bytes) {
-            retry_divert(engine->plan, engine->queue, entry, engine->jitter, moment);
+        Item item = retry_prepare(engine->queue, entry);
+        bool will_wait = aside || setback_may_pass(item.retries.setback);
+        if (aside >= batch->memory_bytes || (will_wait && !has_room_to_wait(engine))) {
+            retry_postpone(engine->plan, engine->queue, entry, engine->jitter, moment);
             continue;
         }
-        Item item = retry_prepare(engine->queue, entry);
         size_t each = run_event_estimate(engine->plan, item.change->longest_message);
         item.events = CLAMP((batch->memory_bytes - MAX(aside, bytes)) / each, 1, item.events);
         g_array_append_val(batch->items, item);
@@ -212,16 +218,13 @@ static bool fill(Engine *engine, Batch *batch, Moment moment)
     bool takes_run = run_due_us(engine, lane) <= moment.now_us;
     bool has_keys = keys_due_us(engine, lane) <= moment.now_us;
     bool is_full = false;
-    if (lane == LANE_ISOLATE && has_keys && (engine->rereads_next || !takes_run)) {
-        is_full = take_rereads(engine, batch, moment);
-        takes_run &= batch->items->len == 0;
-    } else if (!takes_run) {
-        is_full = take_keys(engine, batch, moment);
-    }
+    if (has_keys && (engine->keys_go_next[lane] || !takes_run))
+        is_full = lane == LANE_ISOLATE ? take_rereads(engine, batch, moment)
+                                       : take_keys(engine, batch, moment);
+    takes_run &= batch->items->len == 0;
     if (takes_run)
         take_run(engine, batch, moment);
-    if (lane == LANE_ISOLATE)
-        engine->rereads_next = takes_run;
+    engine->keys_go_next[lane] = takes_run;
     return is_full || batch->kind == BATCH_TO_REREAD || (takes_run && lane == LANE_PROMPT);
 }
 

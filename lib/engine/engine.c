@@ -22,7 +22,7 @@ Engine *engine_new(const Plan *plan, EngineOptions options)
     engine->row_bytes = plan->reads_documents ? FIRST_GUESS_ROW_BYTES : 0;
     engine->decoder = decoder_new(plan, options.listener);
     engine->queue = queue_new(plan, CHANGE_SHARE(options.memory_bytes));
-    engine->line = line_new(plan);
+    engine->line = line_new(plan, engine->ties);
     engine->jitter = g_rand_new_with_seed(options.seed);
     engine->partitions = g_ptr_array_new_with_free_func((GDestroyNotify)progress_free);
     engine->errands = g_array_new(false, false, sizeof(Errand));

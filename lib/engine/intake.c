@@ -91,3 +91,11 @@ bool engine_is_full(const Engine *engine)
     return line_size(engine->line).waiting_bytes >= BATCH_SHARE(budget) ||
            engine_queued_bytes(engine) >= QUEUE_SHARE(budget);
 }
+
+/* Where keys are folded, what finds no room aside stays in the log. */
+bool engine_is_jammed(const Engine *engine, int32_t partition)
+{
+    size_t aside = line_size(engine->line).bytes[LINE_ASIDE];
+    return !folds_keys(engine) && aside >= ASIDE_SHARE(engine->options.memory_bytes) &&
+           line_partition_bytes_aside(engine->line, partition) >= aside / engine->partitions->len / 2;
+}

@@ -9,6 +9,7 @@
 #define QUEUE_SHARE(bytes) ((bytes) / 4 * 3)
 #define EARLY_WRITE_SHARE(bytes) ((bytes) / 2)
 #define ASIDE_SHARE(bytes) ((bytes) / 4)
+#define WAITING_SHARE(bytes) ((bytes) / 16 * 3) /* of that, for keys that are likely to stay */
 #define BATCH_SHARE(bytes) ((bytes) / 32)
 #define CHANGE_SHARE(bytes) ((bytes) / 128)
 
@@ -39,7 +40,7 @@ struct Engine {
     int64_t last_prompt_us;
     int64_t contended_until_us;
     size_t row_bytes;
-    bool rereads_next; /* reading again and the run of what is aside take turns */
+    bool keys_go_next[LANES]; /* a lane's keys and its run alternate */
 
     /* Outages count towards no retry limit. A locked table is one. */
     int64_t excused_us;

@@ -25,6 +25,7 @@ typedef struct {
     GStrv conditions; /* the columns that decide which rows a partial index holds; or NULL */
     GStrv referenced; /* by a foreign key; otherwise NULL */
     bool is_plain;    /* a unique index on the columns as they are */
+    bool is_opaque;   /* values that differ in more than letter case can collide */
     bool cascades;    /* a delete changes the rows that refer to it */
 } Tie;
 

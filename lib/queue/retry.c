@@ -50,14 +50,21 @@ Item retry_prepare(Queue *queue, Entry *entry)
     };
 }
 
-void retry_divert(const Plan *plan, Queue *queue, Entry *entry, GRand *jitter, Moment moment)
+void retry_divert(const Plan *plan, Queue *queue, Entry *entry, StoreResult refusal, Moment moment)
 {
     Trouble *trouble = entry_trouble(queue, entry, true);
     note_failure(plan, trouble, entry_events(entry), moment.uptime_us);
-    int64_t pause_us =
-        jitter ? retries_note(&trouble->retries, plan->spec, STORE_UNMET, 0, jitter) : 0;
+    trouble->retries.setback = refusal;
     entry_change(entry)->is_unmerged = true;
-    queue_return(queue, entry, 0, jitter != NULL, LANE_ISOLATE, moment.now_us + pause_us);
+    queue_return(queue, entry, 0, false, LANE_ISOLATE, moment.now_us);
+}
+
+void retry_postpone(const Plan *plan, Queue *queue, Entry *entry, GRand *jitter, Moment moment)
+{
+    Trouble *trouble = entry_trouble(queue, entry, true);
+    note_failure(plan, trouble, entry_events(entry), moment.uptime_us);
+    int64_t pause_us = retries_back_off(&trouble->retries, plan->spec, jitter);
+    queue_return(queue, entry, 0, true, LANE_ISOLATE, moment.now_us + pause_us);
 }
 
 static Lane choose_lane(const Plan *plan, const Trouble *trouble)
@@ -74,7 +81,7 @@ static void back_off(const Plan *plan, Queue *queue, const Item *item, GRand *ji
     if (item->setback != STORE_STALLED)
         note_failure(plan, trouble, entry_events(entry), moment.uptime_us);
     int64_t waited_us = moment.uptime_us - retry_failing_since(queue, entry, 0, moment);
-    trouble->retries.turns = item->retries.turns;
+    trouble->retries.lock_waits = item->retries.lock_waits;
     int64_t pause_us =
         retries_note(&trouble->retries, plan->spec, item->setback, waited_us, jitter);
 
@@ -98,7 +105,7 @@ void retry_settle(const Plan *plan, Queue *queue, const Item *item, GRand *jitte
         Lane lane = choose_lane(plan, entry_trouble(queue, entry, true));
         queue_return(queue, entry, 0, false, lane, moment.now_us);
     } else if (setback_is_refusal(item->setback)) {
-        retry_divert(plan, queue, entry, NULL, moment);
+        retry_divert(plan, queue, entry, item->setback, moment);
     } else {
         back_off(plan, queue, item, jitter, moment);
     }

@@ -12,9 +12,12 @@ Item retry_prepare(Queue *queue, Entry *entry);
 /* Gives the key back to the queue, as the item's outcome asks. */
 void retry_settle(const Plan *plan, Queue *queue, const Item *item, GRand *jitter, Moment moment);
 
-/* Gives back a key just taken, to be read again instead of written. With `jitter` it backs off
- * first. */
-void retry_divert(const Plan *plan, Queue *queue, Entry *entry, GRand *jitter, Moment moment);
+/* Gives back a key just taken, to be read again instead of written. `refusal` is STORE_OK if it was
+ * not tried. */
+void retry_divert(const Plan *plan, Queue *queue, Entry *entry, StoreResult refusal, Moment moment);
+
+/* Gives back a key that there is no room to read again yet. */
+void retry_postpone(const Plan *plan, Queue *queue, Entry *entry, GRand *jitter, Moment moment);
 
 /* Since when the key's event at that index has been failing, in uptime. */
 int64_t retry_failing_since(Queue *queue, Entry *entry, uint64_t index, Moment moment);

@@ -40,7 +40,7 @@ bool retries_must_wait(const Retries *retries, const Spec *spec)
     return retries->conflicts >= attempts;
 }
 
-static int64_t back_off_us(Retries *retries, const Spec *spec, GRand *jitter)
+int64_t retries_back_off(Retries *retries, const Spec *spec, GRand *jitter)
 {
     int64_t first_us = spec->retry.backoff_us;
     double longest_us = (double)first_us * (1 << retries->rounds);
@@ -61,7 +61,7 @@ int64_t retries_note(Retries *retries, const Spec *spec, StoreResult setback, in
     /* A wait for the lock paces itself, but one that ends at once must not spin. */
     if (setback == STORE_BLOCKED && retries_must_wait(retries, spec))
         return MIN(spec->retry.backoff_us, LONGEST_BACKOFF_US);
-    int64_t pause_us = back_off_us(retries, spec, jitter);
+    int64_t pause_us = retries_back_off(retries, spec, jitter);
     if (setback != STORE_SLOW)
         return pause_us;
     /* Each such attempt costs the server a whole timeout, so they become rare. */

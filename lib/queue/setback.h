@@ -28,6 +28,12 @@ static inline bool setback_is_refusal(StoreResult setback)
     return setback >= STORE_UNREADY;
 }
 
+/* Whether it is a refusal that is worth waiting out. */
+static inline bool setback_may_pass(StoreResult setback)
+{
+    return setback_is_refusal(setback) && setback != STORE_REFUSED;
+}
+
 /* Whether an event that has been failing for `waited_us` has waited long enough to become a dead
  * letter. */
 bool setback_has_lasted(const Spec *spec, StoreResult setback, int64_t waited_us);
@@ -47,8 +53,11 @@ typedef struct {
     StoreResult setback; /* the latest */
     int conflicts;       /* in a row */
     int rounds;          /* of backing off, for any reason */
-    uint32_t turns;      /* at waiting for the lock */
+    uint32_t lock_waits;
 } Retries;
+
+/* Returns a pause, which grows from call to call. */
+int64_t retries_back_off(Retries *retries, const Spec *spec, GRand *jitter);
 
 /* Notes a setback, and returns the pause before the next attempt. */
 int64_t retries_note(Retries *retries, const Spec *spec, StoreResult setback, int64_t waited_us,

@@ -10,7 +10,7 @@ typedef enum {
     RUN_UNTRIED,
     RUN_DONE,    /* applied, skipped or made a dead letter, and committed */
     RUN_FAILED,  /* it was tried, and had a setback */
-    RUN_RESTING, /* it was not due */
+    RUN_RESTING, /* it was not due, or waits for one outside this run */
     RUN_BEHIND,  /* it may not overtake an event that is not done */
 } RunState;
 
@@ -31,7 +31,7 @@ typedef struct {
     bool awaits_turn; /* that would have been final, had no earlier event been unfinished */
 
     /* Set for each run. */
-    bool is_due;
+    bool is_due; /* its backoff is over, and no event outside the run is in its way */
     bool must_wait; /* for its row's lock */
     int64_t waited_us;
     RunState state;

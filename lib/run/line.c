@@ -18,20 +18,24 @@ typedef struct {
 
 struct Line {
     const Plan *plan;
+    bool is_tied;
     Part parts[LINE_PARTS];
     size_t waiting_bytes;
     bool is_sorted;    /* the part that is aside */
     int64_t rested_us; /* when it may next be taken */
     GHashTable *keys;  /* token_of_key() -> KeyShare */
     size_t keys_aside;
+    GArray *partition_bytes; /* of size_t, by partition: what each has aside */
     GHashTable *held; /* Token -> how many of the events that are aside hold it */
     Holdup holdup;
 };
 
-Line *line_new(const Plan *plan)
+Line *line_new(const Plan *plan, const Ties *ties)
 {
     Line *line = g_new0(Line, 1);
     line->plan = plan;
+    line->is_tied = ties_exist(ties);
+    line->partition_bytes = g_array_new(false, true, sizeof(size_t));
     for (LinePart part = 0; part < LINE_PARTS; part++)
         line->parts[part] = (Part){g_ptr_array_new(), .due_us = NEVER, .timestamp_ms = -1};
     line->keys = g_hash_table_new_full(NULL, NULL, NULL, g_free);
@@ -43,6 +47,7 @@ void line_free(Line *line)
 {
     for (LinePart part = 0; part < LINE_PARTS; part++)
         run_events_free(line->plan, line->parts[part].events);
+    g_array_unref(line->partition_bytes);
     g_hash_table_unref(line->keys);
     g_hash_table_unref(line->held);
     holdup_clear(&line->holdup);
@@ -78,6 +83,9 @@ static void count(Line *line, LinePart part, const RunEvent *event, int change)
         share->bytes_aside += bytes;
         line->keys_aside += share->bytes_aside > 0;
         count_holds(line, event, change);
+        guint partition = (guint)event->message.partition;
+        g_array_set_size(line->partition_bytes, MAX(line->partition_bytes->len, partition + 1));
+        g_array_index(line->partition_bytes, size_t, partition) += bytes;
     }
     if (share->events == 0)
         g_hash_table_remove(line->keys, key);
@@ -144,7 +152,9 @@ GPtrArray *line_take(Line *line, LinePart part, Moment moment)
         if (part == LINE_FRESH) {
             event->is_due = !is_behind_those_aside(line, event);
         } else {
-            event->is_due = event->due_us <= moment.now_us;
+            /* Those that met a locked table go on together, or children would precede parents. */
+            event->is_due =
+                event->due_us <= moment.now_us || event->retries.setback == STORE_STALLED;
             event->waited_us = moment.uptime_us - event->failing_since_us;
             event->must_wait = retries_must_wait(&event->retries, line->plan->spec);
         }
@@ -161,6 +171,8 @@ static void put_back(Line *line, GPtrArray *staying, bool has_advanced, Moment m
     const RunEvent *longest = NULL;
     for (guint i = 0; i < staying->len; i++) {
         RunEvent *event = staying->pdata[i];
+        if (has_advanced && line->is_tied && event->retries.setback == STORE_UNMET)
+            event->due_us = 0; /* what it lacked may have been among those that are done */
         /* One that is behind another is due when that is done. */
         bool is_behind = event->state == RUN_BEHIND;
         put(aside, event, is_behind ? (has_advanced ? 0 : NEVER) : event->due_us);
@@ -211,6 +223,12 @@ size_t line_bytes_aside(const Line *line, const Key *key)
     const KeyShare *share =
         line->keys_aside ? g_hash_table_lookup(line->keys, token_of_key(key)) : NULL;
     return share ? share->bytes_aside : 0;
+}
+
+size_t line_partition_bytes_aside(const Line *line, int32_t partition)
+{
+    const GArray *bytes = line->partition_bytes;
+    return (guint)partition < bytes->len ? g_array_index(bytes, size_t, partition) : 0;
 }
 
 LineSize line_size(const Line *line)

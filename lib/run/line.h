@@ -21,7 +21,7 @@ typedef enum {
 
 typedef struct Line Line;
 
-Line *line_new(const Plan *plan);
+Line *line_new(const Plan *plan, const Ties *ties);
 void line_free(Line *line);
 
 /* Each of these takes over the event. A key's events must come in their order. */
@@ -40,6 +40,8 @@ void line_settle(Line *line, LinePart part, GPtrArray *events, Moment moment, GR
 /* The memory that a key's events take among those set aside. While there are any, its later events
  * must come through the line too. */
 size_t line_bytes_aside(const Line *line, const Key *key);
+
+size_t line_partition_bytes_aside(const Line *line, int32_t partition);
 
 typedef struct {
     size_t keys;

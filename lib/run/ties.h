@@ -1,6 +1,7 @@
 /* Which events must keep their order. Those of one row always do. In a table whose rows are tied by
  * a constraint, so do those that give a unique index the same value, and the delete of a row and an
- * event that refers to it. Order holds only within a partition. */
+ * event that refers to it. An event that leaves its value in doubt counts as having every value.
+ * Order holds only within a partition. */
 #pragma once
 
 #include "lib/event/decoder.h"
@@ -25,6 +26,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Ties, ties_free)
 
 /* Whether there are any. If so, whether an event is valid can depend on events of other rows. */
 bool ties_exist(const Ties *ties);
+
+/* Whether one transaction may take both. It sees nothing of what its own deletes cascade to. */
+bool ties_let_merge(const Ties *ties, const Step *one, const Step *other);
 
 size_t ties_most_stakes(const Ties *ties);
 

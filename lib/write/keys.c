@@ -83,11 +83,11 @@ static bool is_known_slow(const Item *item)
     return item->retries.setback == STORE_SLOW;
 }
 
-static int compare_turns(gconstpointer left, gconstpointer right)
+static int compare_lock_waits(gconstpointer left, gconstpointer right)
 {
-    uint32_t turns[] = {(*(Item *const *)left)->retries.turns,
-                        (*(Item *const *)right)->retries.turns};
-    return (turns[0] > turns[1]) - (turns[0] < turns[1]);
+    uint32_t waits[] = {(*(Item *const *)left)->retries.lock_waits,
+                        (*(Item *const *)right)->retries.lock_waits};
+    return (waits[0] > waits[1]) - (waits[0] < waits[1]);
 }
 
 /* Keys take turns at waiting, so that one row that stays held cannot starve a busy one. */
@@ -101,11 +101,11 @@ static void write_alone(KeyWriter *writer)
                                     retries_must_wait(&item->retries, batch->plan->spec)))
             g_ptr_array_add(waiting, item);
     }
-    g_ptr_array_sort(waiting, compare_turns);
+    g_ptr_array_sort(waiting, compare_lock_waits);
     writer->failures_left = SIZE_MAX;
     for (guint i = 0; i < MIN(waiting->len, WAITS_PER_BATCH); i++) {
         Item *item = waiting->pdata[i];
-        item->retries.turns++;
+        item->retries.lock_waits++;
         write_items(writer, &item, 1, LOCK_WAIT);
         if (item->setback == STORE_BLOCKED || item->setback == STORE_SLOW)
             break;

@@ -100,20 +100,20 @@ static void give_up(const Pass *pass, const GPtrArray *row, GPtrArray *letters)
     }
 }
 
-static int compare_turns(gconstpointer left, gconstpointer right)
+static int compare_lock_waits(gconstpointer left, gconstpointer right)
 {
-    uint32_t turns[] = {head_of(*(GPtrArray *const *)left)->retries.turns,
-                        head_of(*(GPtrArray *const *)right)->retries.turns};
-    return (turns[0] > turns[1]) - (turns[0] < turns[1]);
+    uint32_t waits[] = {head_of(*(GPtrArray *const *)left)->retries.lock_waits,
+                        head_of(*(GPtrArray *const *)right)->retries.lock_waits};
+    return (waits[0] > waits[1]) - (waits[0] < waits[1]);
 }
 
 /* Rows take turns at waiting, so that one that stays held cannot starve a busy one. */
 static void wait_for_locks(const Pass *pass, GPtrArray *rows)
 {
-    g_ptr_array_sort(rows, compare_turns);
+    g_ptr_array_sort(rows, compare_lock_waits);
     for (guint i = 0; i < MIN(rows->len, WAITS_PER_BATCH) && batch_can_go_on(pass->batch); i++) {
         RunEvent *head = head_of(rows->pdata[i]);
-        head->retries.turns++;
+        head->retries.lock_waits++;
         repeat(pass, rows->pdata[i], LOCK_WAIT);
         if (head->state == RUN_FAILED && head->retries.setback == STORE_BLOCKED)
             break;

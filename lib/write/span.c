@@ -76,6 +76,9 @@ bool span_add(Span *span, RunEvent *event)
     if (span->events->len &&
         (span->event_bytes >= batch->memory_bytes || (has_own_row && has_all_rows)))
         return false;
+    if (span->firsts->len && run_event_has_row(event) &&
+        !ties_let_merge(batch->ties, ((const RunEvent *)span->firsts->pdata[0])->step, event->step))
+        return false;
 
     g_ptr_array_add(span->events, event);
     span->event_bytes += event->bytes;

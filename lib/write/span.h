@@ -23,7 +23,7 @@ void span_clear(Span *span);
 
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Span, span_clear)
 
-/* Adds an untried event, or returns false if the transaction is full. */
+/* Adds an untried event, or returns false if the transaction cannot take it. */
 bool span_add(Span *span, RunEvent *event);
 
 /* The events of held rows, and those that must wait for them, are set aside and leave the span. On

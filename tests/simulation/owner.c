@@ -101,9 +101,11 @@ static int64_t read_log(Owner *owner)
                 mark(MARK_QUEUE_FULL);
                 return NEVER;
             }
+            if (engine_is_jammed(owner->engine, partition))
+                break;
             feed(owner, partition);
         }
-        if (*next < world.event_count)
+        if (*next < world.event_count && !engine_is_jammed(owner->engine, partition))
             next_us = MIN(next_us, world.produced_us[*next]);
     }
     return next_us;

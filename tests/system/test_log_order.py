@@ -123,3 +123,90 @@ def test_a_trigger_that_looks_at_other_rows_sees_the_earlier_ones(db, topic, new
     new_daemon({**REPLICA, "retry": None, "batch_rows": 50}).drain()
     assert db.refusals() == [(300, "P0001")]
     assert db.value("SELECT count(*) FROM t") == 300
+
+
+TREE = """CREATE TABLE t (id int PRIMARY KEY, parent int REFERENCES t ON DELETE CASCADE, body text);
+    INSERT INTO t VALUES (1, NULL, 'root')"""
+
+
+def test_no_event_overtakes_a_cascade_that_would_delete_its_row(db, topic, new_daemon):
+    db.execute(TREE + ", (2, 1, 'reply')")
+    with holding(db, "SELECT FROM t WHERE id = 1 FOR UPDATE"):
+        topic.produce([Message(None, 1), Message({"id": 2, "body": "again"}, 2)])
+        daemon = new_daemon(REPLICA).start()
+        wait_until(lambda: daemon.metric("coalesced_conflicts_total") > 3)
+    wait_for_checkpoints(db, topic)
+    assert db.rows("TABLE t") == [(2, None, "again")]
+
+
+def test_a_cascade_is_not_merged_away(db, topic, new_daemon):
+    db.execute(TREE)
+    topic.produce([Message({"id": 2, "parent": 1}, 2), Message(None, 1), Message({"id": 1}, 1)])
+    new_daemon(REPLICA).drain()
+    assert db.rows("TABLE t") == [(1, None, None)]
+
+
+# Each passes the first row's new value on to the third, without both spelling it out.
+HANDOVERS = {
+    "UNIQUE INDEX ON t (a, b)": [{"a": 1}, {"a": 0, "b": 1}, {"a": 2}, {"a": 1, "b": 1}],
+    "UNIQUE INDEX ON t (a) WHERE b = 1": [{"a": 9}, {"a": 0}, {"a": 2}, {"b": 1}],
+    "UNIQUE INDEX ON t (abs(a))": [{"a": 1}, {"a": 0}, {"a": 2}, {"a": -1}],
+}
+
+
+@pytest.mark.parametrize("index", HANDOVERS)
+def test_an_event_that_leaves_its_value_in_doubt_keeps_its_place(db, topic, new_daemon, index):
+    db.execute(f"""CREATE TABLE t (id int PRIMARY KEY, a int, b int); CREATE {index};
+        INSERT INTO t VALUES (1, 0, 1), (2, 2, 1), (3, 9, 0)""")
+    with holding(db, "SELECT FROM t WHERE id = 1 FOR UPDATE"):
+        topic.produce({"id": key, **fields} for key, fields in zip([1, 2, 1, 3], HANDOVERS[index], strict=True))
+        daemon = new_daemon(REPLICA).start()
+        wait_until(lambda: daemon.metric("coalesced_conflicts_total") > 3)
+    wait_for_checkpoints(db, topic)
+    assert db.dead_letters() == []
+    assert db.rows("SELECT a FROM t WHERE id < 3 ORDER BY id") == [(2,), (0,)]
+
+
+def test_a_duplicate_under_lower_keeps_back_no_other_value(db, topic, new_daemon):
+    db.execute("""CREATE TABLE t (id int PRIMARY KEY, email varchar(99));
+        CREATE UNIQUE INDEX ON t (lower(email)); INSERT INTO t VALUES (1, 'a')""")
+    topic.produce([{"id": 2, "email": "A"}, {"id": 3, "email": "c"}])
+    new_daemon({**REPLICA, "retry": None}).start()
+    wait_until(lambda: db.rows("SELECT id FROM t ORDER BY id") == [(1,), (3,)])
+
+
+def test_a_chain_goes_on_together_after_a_table_lock(db, topic, new_daemon):
+    db.execute("CREATE TABLE t (id int PRIMARY KEY, parent int REFERENCES t)")
+    daemon = new_daemon({**REPLICA, "retry": None}).start()
+    daemon.wait_for_state("running")
+    with holding(db, "LOCK t IN SHARE MODE"):
+        topic.produce({"id": i, "parent": i - 1 if i else None} for i in range(300))
+        daemon.wait_for_state("waiting")
+    wait_for_checkpoints(db, topic)
+    assert db.value("SELECT count(*) FROM t") == 300
+    assert db.value("SELECT count(DISTINCT xmin::text) FROM t") < 10
+
+
+@pytest.mark.partitions(2)
+def test_a_partition_that_waits_leaves_room_to_read_what_it_waits_for(db, topic, new_daemon):
+    db.execute("CREATE TABLE t (id int PRIMARY KEY, parent int REFERENCES t, n int)")
+    topic.produce([Message({"id": 2, "parent": 1, "n": 1}, 2, 0)] * 40_000)
+    pipeline = {"table": "t", "merge": {"add": ["n"], "last": ["parent"]}}
+    daemon = new_daemon(pipeline, memory="32MB").start()
+    wait_until(lambda: "partition 0 is not being read" in daemon.run("status", status=None).stdout)
+    topic.produce([Message({"id": 1, "n": 1}, 1, 1)])
+    wait_for_checkpoints(db, topic)
+    assert db.rows("TABLE t ORDER BY id") == [(1, None, 1), (2, 1, 40_000)]
+
+
+def test_busy_orphans_leave_room_for_a_key_that_is_refused_outright(db, topic, new_daemon):
+    db.execute("""CREATE TABLE p (id int PRIMARY KEY); INSERT INTO p VALUES (100);
+        CREATE TABLE t (id int PRIMARY KEY REFERENCES p, n int CHECK (n >= 0))""")
+    topic.produce({"id": i % 12, "n": 1} for i in range(24_000))
+    daemon = new_daemon({"table": "t", "merge": {"add": ["n"]}}, memory="32MB").start()
+    wait_until(lambda: "held up" in daemon.run("status", status=None).stdout)
+    topic.produce([{"id": 100, "n": -5}, {"id": 100, "n": 10}])
+    wait_until(lambda: db.value("SELECT count(*) FROM t"))
+    db.execute("INSERT INTO p SELECT generate_series(0, 11)")
+    wait_for_checkpoints(db, topic)
+    assert db.rows("SELECT DISTINCT n FROM t WHERE id < 100") == [(2000,)]
