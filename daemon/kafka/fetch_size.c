@@ -82,20 +82,22 @@ bool fetch_size_review(FetchSize *size, Traffic *traffic, rd_kafka_queue_t *queu
     size_t fetched = atomic_exchange(&traffic->fetched_bytes, 0);
     size_t brokers = (size_t)__builtin_popcountll(traffic->fetched_from);
     size_t headers = replies * size->partitions * PARTITION_HEADER_BYTES / brokers;
-    if (fetched <= headers)
-        fetched = headers + 1;
-    size_t growth = take_unpacked_bytes(size, queue) / (fetched - headers) + 1;
+    size_t packed = fetched - MIN(headers, fetched);
+    size_t unpacked = take_unpacked_bytes(size, queue);
+    /* Replies far from full are of a trickle, which packs too loosely to tell of a backlog. */
+    if (packed / replies < MIN(size->reply_bytes, usual_bytes(size)) / 4)
+        return false;
 
+    /* A reply that is being unpacked counts in one review as packed, and in the next as not. */
+    size->past_packed_bytes = size->past_packed_bytes / 4 * 3 + packed;
+    size->past_unpacked_bytes = size->past_unpacked_bytes / 4 * 3 + unpacked;
+    size_t growth = size->past_unpacked_bytes / size->past_packed_bytes + 1;
     /* From each broker, one reply is being read while the next is unpacked. */
     size_t fitting =
         CLAMP(size->memory_bytes / 2 / brokers / growth, SMALLEST_REPLY_BYTES, ceiling_bytes(size));
-    /* Replies far from full are of a trickle, which packs too loosely to tell of a backlog. */
-    size_t mean_bytes = (fetched - headers) / replies;
-    bool is_backlog = mean_bytes >= MIN(size->reply_bytes, usual_bytes(size)) / 4;
-    bool grows = is_backlog && fitting > size->reply_bytes &&
-                 (fitting >= size->reply_bytes * 2 || fitting == ceiling_bytes(size));
-    bool shrinks = is_backlog && fitting <= size->reply_bytes / 2;
-    if (grows || shrinks)
-        *size = (FetchSize){size->partitions, size->memory_bytes, fitting};
-    return grows || shrinks;
+    /* A new client costs a pause, which a small change does not repay. */
+    if (fitting < size->reply_bytes * 2 && fitting > size->reply_bytes / 2)
+        return false;
+    *size = (FetchSize){size->partitions, size->memory_bytes, fitting};
+    return true;
 }

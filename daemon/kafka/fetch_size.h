@@ -14,6 +14,9 @@ typedef struct {
     size_t messages;
     size_t unpacked_bytes;
     size_t counted_ahead_bytes; /* what was prefetched at that review, which counted it */
+    /* What replies to a backlog took, packed and not. Older ones count for less. */
+    size_t past_packed_bytes;
+    size_t past_unpacked_bytes;
 } FetchSize;
 
 /* For about that many partitions at once, in about that much memory. */
