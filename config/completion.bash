@@ -4,7 +4,7 @@
 _coalesced_choices() {
     local program=$1 previous=$2 typed=${COMP_WORDS[*]:1:COMP_CWORD-1} command
     if [[ $previous == --to ]]; then
-        echo earliest latest group:
+        echo earliest latest current group:
         return
     fi
     while read -r command; do

@@ -52,6 +52,30 @@ static void write_causes(GString *out, const Metric *metric, const Report *repor
     }
 }
 
+static void write_named_counts(GString *out, const Metric *metric, const Report *report,
+                               const char *label, const GArray *counts)
+{
+    for (guint i = 0; i < counts->len; i++) {
+        const NamedCount *count = &g_array_index(counts, NamedCount, i);
+        g_autoptr(GString) name = g_string_new(count->name);
+        g_string_replace(name, "\\", "\\\\", 0);
+        g_string_replace(name, "\"", "\\\"", 0);
+        g_string_replace(name, "\n", "\\n", 0);
+        begin_sample(out, metric, "", report);
+        g_string_append_printf(out, ",%s=\"%s\"} %" PRIu64 "\n", label, name->str, count->values);
+    }
+}
+
+static void write_fields(GString *out, const Metric *metric, const Report *report)
+{
+    write_named_counts(out, metric, report, "field", report->ignored_fields);
+}
+
+static void write_columns(GString *out, const Metric *metric, const Report *report)
+{
+    write_named_counts(out, metric, report, "column", report->fed_columns);
+}
+
 static void write_state(GString *out, const Metric *metric, const Report *report)
 {
     for (State state = 0; state < STATES; state++) {
@@ -92,6 +116,9 @@ static const Metric metrics[] = {
      "Events that a setting passed over."},
     {"events_late_total", COUNTER(tally.late),
      "Applied events known to have been below their row's order value."},
+    {"fields_ignored_total", "counter", write_fields, 0,
+     "Values of a field that feeds no column and is not in ignore_fields."},
+    {"column_values_total", "counter", write_columns, 0, "Values that events gave a column."},
     {"dead_letters_total", COUNTER(tally.dead_letters), "Dead letters written."},
     {"rows_written_total", COUNTER(tally.rows_written), "Rows inserted, updated or deleted."},
     {"transactions_total", COUNTER(tally.transactions), "Transactions committed."},

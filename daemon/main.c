@@ -92,7 +92,7 @@ static const GOptionEntry options[] = {
     {"limit", 0, 0, G_OPTION_ARG_INT, &given.limit, "The newest N (100); 0 for all", "N"},
     {"force", 0, 0, FLAG, &given.force, "Also those that could overwrite newer data"},
     {"all", 0, 0, FLAG, &given.all, "All of them, with no filter"},
-    {"to", 0, 0, TEXT, &given.to, "earliest, latest, a time, or group:NAME", "WHERE"},
+    {"to", 0, 0, TEXT, &given.to, "earliest, latest, current, a time, or group:NAME", "WHERE"},
     {"yes", 0, 0, FLAG, &given.yes, "Do it"},
     {"json", 0, 0, FLAG, &given.json, "Print JSON"},
     {"man", 0, 0, FLAG, &given.man, "As scdoc, for the manual page"},

@@ -16,7 +16,6 @@ typedef struct {
     size_t batch_rows;   /* in one transaction */
     size_t writers;      /* of prompt batches, at once */
     uint32_t seed;       /* of the jitter */
-    NameListener listener;
 } EngineOptions;
 
 Engine *engine_new(const Plan *plan, EngineOptions options);
@@ -87,3 +86,6 @@ char *engine_describe_holdup(const Engine *engine, int64_t now_us);
 
 /* What has happened since the last call. */
 Tally engine_take_tally(Engine *engine);
+
+/* Likewise for the events' fields. It takes time in the number of columns. */
+void engine_take_counts(Engine *engine, CountListener listener);

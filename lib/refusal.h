@@ -22,6 +22,10 @@
 #define SQLSTATE_LOCK_NOT_AVAILABLE "55P03"
 #define SQLSTATE_TIMED_OUT "57014"
 
+/* Blames the set-up, not the event: the connector's or our own. Every message like it would fail,
+ * so the pipeline waits instead of making them dead letters. */
+#define SQLSTATE_UNFIT "55000"
+
 typedef struct {
     char sqlstate[6];
     char *reason; /* owned; printable UTF-8 */

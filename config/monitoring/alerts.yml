@@ -54,6 +54,29 @@ groups:
         annotations:
           summary: "{{ $labels.pipeline }} has new dead letters; see coalesced dead list"
 
+      # A series starts above zero, which increase() does not count.
+      - alert: CoalescedFieldIgnored
+        expr: |
+          sum by (pipeline, field) (
+            increase(coalesced_fields_ignored_total[15m]) > 0
+              or coalesced_fields_ignored_total unless coalesced_fields_ignored_total offset 15m)
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.pipeline }} drops field {{ $labels.field }}; feed a column, or list it in ignore_fields"
+
+      # Over the last day a tenth of all events fed the column, and now none does.
+      - alert: CoalescedColumnStarved
+        expr: |
+          sum by (pipeline, column) (increase(coalesced_column_values_total[15m])) == 0
+            and on (pipeline) sum by (pipeline) (increase(coalesced_events_applied_total[15m])) > 1000
+            and sum by (pipeline, column) (increase(coalesced_column_values_total[1d]))
+              > on (pipeline) group_left sum by (pipeline) (increase(coalesced_events_applied_total[1d])) / 10
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.pipeline }} no longer gets values for column {{ $labels.column }}"
+
       - alert: CoalescedRestarting
         expr: sum by (pipeline) (increase(coalesced_restarts_total[15m])) > 10
         labels:

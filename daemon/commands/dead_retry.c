@@ -76,7 +76,7 @@ static bool could_overwrite(const Plan *plan, Decoder *decoder, const Message *m
     if (plan->is_blind || decoder_decode(decoder, message, &event, &refusal) != DECODED_EVENT)
         return false;
     const Step *step = event.step;
-    if (plan->order && value_is_set(&step->slots[plan->order->slot]))
+    if (plan->order && !step->is_snapshot && value_is_set(&step->slots[plan->order->slot]))
         return false;
     bool overwrites = false;
     for (size_t i = plan->key_count; i < plan->column_count; i++) {
@@ -119,7 +119,7 @@ static bool read_page(RowLedger *ledger, Page *page, GError **error)
     int before = PQntuples(ledger->rows);
     int64_t after = before ? db_binary_integer(ledger->rows, before - 1, LETTER_ID) : INT64_MIN;
     const PGresult *letters = row_ledger_turn_page(ledger, read_letters(retry, after, error));
-    g_autoptr(Decoder) decoder = decoder_new(plan, (NameListener){0});
+    g_autoptr(Decoder) decoder = decoder_new(plan);
     for (int row = 0; row < PQntuples(letters); row++) {
         Message message = {
             .key = db_text(letters, row, LETTER_KEY),

@@ -95,7 +95,7 @@ static void print_refusal(int64_t line_number, const Refusal *refusal)
            reason->str, refusal->sqlstate);
 }
 
-static void note_ignored(void *context G_GNUC_UNUSED, const char *name)
+static void note_ignored(void *context G_GNUC_UNUSED, const char *name, uint64_t values G_GNUC_UNUSED)
 {
     log_line(LOG_NOTICE, "field \"%s\" feeds no column and is ignored", name);
 }
@@ -123,7 +123,7 @@ static int preview(Db *db, const Target *target, const GArray *messages)
     g_autoptr(Ties) ties = ties_new(target->plan);
     g_autoptr(Batch) batch =
         batch_from_messages(target->plan, ties, (const Message *)messages->data, messages->len,
-                            (NameListener){note_ignored});
+                            &(CountListener){.ignored = note_ignored});
     g_autoptr(Store) reader = store_new(db, target, NULL);
     g_autofree Refusal *refusals = g_new0(Refusal, messages->len);
     DryStore dry = {{dry_read, dry_write, dry_commit, dry_roll_back}, reader, refusals};

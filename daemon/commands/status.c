@@ -17,7 +17,7 @@ enum {
 typedef struct {
     Db *db;
     Output *output;
-    bool has_tables;
+    int format; /* of our tables; 0 if there are none */
     GError *kafka_outage;
 } Status;
 
@@ -45,9 +45,24 @@ static const char never_run_sql[] =
 static Node *add_summary(Status *status, Node *list, const char *name, GError **error)
 {
     g_autoptr(PGresult) found =
-        db_query(status->db, error, status->has_tables ? summary_sql : never_run_sql, name, NULL);
+        db_query(status->db, error, status->format ? summary_sql : never_run_sql, name, NULL);
     output_rows(status->output, list, found);
     return found ? yyjson_mut_arr_get_last(list) : NULL;
+}
+
+static bool add_ignored_fields(Status *status, Node *pipeline, const char *name, GError **error)
+{
+    Node *list = yyjson_mut_obj_add_arr(status->output, pipeline, "ignored_fields");
+    if (status->format < SCHEMA_FORMAT)
+        return true;
+    g_autoptr(PGresult) found =
+        db_query(status->db, error,
+                 "SELECT key AS field, sum(value::bigint)::bigint AS values FROM " OURS "workers, "
+                 "json_each_text(ignored_fields) WHERE pipeline = $1 AND " IS_FRESH
+                 " GROUP BY 1 ORDER BY 2 DESC, 1",
+                 name, NULL);
+    output_rows(status->output, list, found);
+    return found != NULL;
 }
 
 /* The pipeline's connections are known by their checkpoints_label(). One of ours counts as a
@@ -107,7 +122,7 @@ static bool add_partitions(Status *status, Node *pipeline, const PipelineSetting
                            const LogExtent *extent, GError **error)
 {
     g_autoptr(PGresult) found =
-        status->has_tables
+        status->format
             ? db_query(status->db, error,
                        "SELECT kafka_partition AS partition, (SELECT owner FROM " OURS "workers w "
                        "  WHERE w.pipeline = $1 AND instance = split_part(owner, '/', 1) "
@@ -116,7 +131,7 @@ static bool add_partitions(Status *status, Node *pipeline, const PipelineSetting
                        "FROM " OURS "checkpoints WHERE pipeline = $1 ORDER BY 1",
                        settings->name, NULL)
             : NULL;
-    if (status->has_tables && !found)
+    if (status->format && !found)
         return false;
     Node *list = yyjson_mut_arr(status->output);
     output_rows(status->output, list, found);
@@ -127,8 +142,12 @@ static bool add_partitions(Status *status, Node *pipeline, const PipelineSetting
         total += add_lag(status, yyjson_mut_arr_iter_next(&rows), extent, db_integer(found, row, 0),
                          db_integer(found, row, 2));
     /* Partitions without a checkpoint will be read from their start. */
-    for (int32_t i = PQntuples(found); extent->ends && i < extent->topic.partitions; i++)
-        total += extent->ends[i] - extent->starts[i];
+    for (int32_t i = 0, row = 0; extent->ends && i < extent->topic.partitions; i++) {
+        if (row < PQntuples(found) && db_integer(found, row, 0) == i)
+            row++;
+        else
+            total += extent->ends[i] - extent->starts[i];
+    }
     output_count(status->output, pipeline, "lag", total);
     yyjson_mut_obj_add_val(status->output, pipeline, "partitions", list);
     return true;
@@ -151,6 +170,11 @@ static void print_details(Node *pipeline)
         puts("It is blocked by:");
         output_print_table(blockers, "pid role state transaction_seconds application");
     }
+    Node *ignored = yyjson_mut_obj_get(pipeline, "ignored_fields");
+    if (yyjson_mut_arr_size(ignored)) {
+        puts("These fields feed no column, and are not in ignore_fields:");
+        output_print_table(ignored, "values field");
+    }
     Node *partitions = yyjson_mut_obj_get(pipeline, "partitions");
     if (yyjson_mut_arr_size(partitions))
         output_print_table(partitions, "partition position end lag owner");
@@ -164,6 +188,7 @@ static bool add_pipeline(Status *status, Node *list, const PipelineSettings *set
     db_begin(status->db);
     Node *pipeline = add_summary(status, list, settings->name, error);
     bool is_added = pipeline && add_blockers(status, pipeline, settings->name, error) &&
+                    add_ignored_fields(status, pipeline, settings->name, error) &&
                     add_partitions(status, pipeline, settings, &extent, error);
     db_roll_back(status->db);
     return is_added;
@@ -183,7 +208,7 @@ int command_status(const Arguments *arguments, const Settings *settings)
     schema_read_format(db, &settings->database, &format, &error);
     db_roll_back(db);
 
-    Status status = {db, output, format > 0};
+    Status status = {db, output, format};
     Node *list = yyjson_mut_obj_add_arr(output, output->root, "pipelines");
     for (guint i = 0; !error && i < settings->pipelines->len; i++)
         if (!only || only == settings->pipelines->pdata[i])

@@ -1,5 +1,7 @@
 #include "daemon/postgres/db.h"
 
+#include "daemon/pulse.h"
+
 #include <poll.h>
 #include <string.h>
 
@@ -117,7 +119,9 @@ static void connect_now(Db *db)
         names[i] = options[i][0];
         values[i] = options[i][1];
     }
+    pulse_pause();
     db->connection = PQconnectdbParams(names, values, true);
+    pulse_resume();
     if (PQstatus(db->connection) != CONNECTION_OK || PQsetnonblocking(db->connection, true) != 0 ||
         !PQenterPipelineMode(db->connection))
         give_up(db, PQerrorMessage(db->connection));

@@ -204,6 +204,10 @@ bool delta_load(Db *db, Target *target, GPtrArray *problems, GError **error)
     if (!target->fold_plan)
         target->fold_plan = plan_folding(target, spec);
     g_assert(target->fold_plan); /* since the plan for events was made from the same settings */
+    for (size_t i = 0; i < target->fold_plan->column_count; i++) {
+        PlanColumn *column = &target->fold_plan->columns[i];
+        column->is_leftover = !find_column(target->plan, column->column->name);
+    }
     return order_view_columns(db, target, error);
 }
 

@@ -113,6 +113,7 @@ static const struct {
         "    ADD IF NOT EXISTS was_compacted boolean NOT NULL DEFAULT false,  -- when claimed\n"
         "    ADD IF NOT EXISTS partitions    integer NOT NULL DEFAULT 0,  -- when first stored\n"
         "    ADD IF NOT EXISTS target_oid    oid     NOT NULL DEFAULT 0"},
+    {2, "ALTER TABLE " OURS "workers ADD IF NOT EXISTS ignored_fields json"},
     {2, "INSERT INTO " OURS "format VALUES (2) ON CONFLICT DO NOTHING"},
 };
 

@@ -7,8 +7,7 @@
 #include <string.h>
 
 enum {
-    LONGEST_CAUSE = 2000,
-    MOST_IGNORED_FIELDS = 1000,
+    LONGEST_CAUSE = 2000
 };
 
 const int64_t latency_limits_us[LATENCY_BUCKETS] = {
@@ -34,7 +33,6 @@ struct Board {
     size_t part_count;
     GArray *spans; /* by partition */
     int64_t stalled_since_ms;
-    GHashTable *ignored_fields;
 };
 
 const char *state_name(State state)
@@ -47,6 +45,8 @@ static void report_clear(gpointer data)
     Report *report = data;
     g_free(report->name);
     g_free(report->cause);
+    g_array_unref(report->ignored_fields);
+    g_array_unref(report->fed_columns);
 }
 
 GArray *reports_new(void)
@@ -66,7 +66,8 @@ Board *board_new(const char *name, size_t parts)
     for (size_t i = 0; i < parts; i++)
         board->parts[i] = (Part){STATE_STARTING, .queue.oldest_timestamp_ms = -1};
     board->spans = g_array_new(false, true, sizeof(Span));
-    board->ignored_fields = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    board->totals.ignored_fields = g_array_new(false, false, sizeof(NamedCount));
+    board->totals.fed_columns = g_array_new(false, false, sizeof(NamedCount));
     return board;
 }
 
@@ -79,7 +80,6 @@ void board_free(Board *board)
     }
     g_free(board->parts);
     g_array_unref(board->spans);
-    g_hash_table_unref(board->ignored_fields);
     report_clear(&board->totals);
     pthread_mutex_destroy(&board->mutex);
     g_free(board);
@@ -193,17 +193,51 @@ void board_set_ends(Board *board, const int64_t *ends, int32_t partitions)
     pthread_mutex_unlock(&board->mutex);
 }
 
-void board_note_ignored_field(void *context, const char *name)
+static NamedCount *find_count(GArray *counts, const char *name)
+{
+    for (guint i = 0; i < counts->len; i++)
+        if (g_str_equal(g_array_index(counts, NamedCount, i).name, name))
+            return &g_array_index(counts, NamedCount, i);
+    return NULL;
+}
+
+/* Returns whether the name is new. */
+static bool add_count(GArray *counts, const char *name, uint64_t values)
+{
+    NamedCount *count = find_count(counts, name);
+    if (count)
+        count->values += values;
+    else
+        g_array_append_vals(counts, &(NamedCount){g_intern_string(name), values}, 1);
+    return !count;
+}
+
+static void count_ignored(void *context, const char *field, uint64_t values)
 {
     Board *board = context;
     pthread_mutex_lock(&board->mutex);
-    if (g_hash_table_size(board->ignored_fields) < MOST_IGNORED_FIELDS &&
-        g_hash_table_add(board->ignored_fields, g_strdup(name)))
+    GArray *counts = board->totals.ignored_fields;
+    if (counts->len >= MOST_COUNTED_FIELDS && !find_count(counts, field))
+        field = OTHER_FIELDS;
+    if (add_count(counts, field, values))
         log_line(LOG_NOTICE,
-                 "%s: field \"%s\" feeds no column and is ignored; to use it, list its column in "
-                 "merge, or point to it in fields",
-                 board->totals.name, name);
+                 "%s: field \"%s\" feeds no column and is ignored; list its column in merge, "
+                 "point to it in fields, or list it in ignore_fields",
+                 board->totals.name, field);
     pthread_mutex_unlock(&board->mutex);
+}
+
+static void count_fed(void *context, const char *column, uint64_t values)
+{
+    Board *board = context;
+    pthread_mutex_lock(&board->mutex);
+    add_count(board->totals.fed_columns, column, values);
+    pthread_mutex_unlock(&board->mutex);
+}
+
+CountListener board_count_listener(Board *board)
+{
+    return (CountListener){count_ignored, count_fed, board};
 }
 
 static char *join_holdups(const Board *board)
@@ -221,6 +255,8 @@ Report board_read(Board *board)
     pthread_mutex_lock(&board->mutex);
     Report report = board->totals;
     report.name = g_strdup(report.name);
+    report.ignored_fields = g_array_copy(report.ignored_fields);
+    report.fed_columns = g_array_copy(report.fed_columns);
     report.state = worst_part(board)->state;
     const char *cause = worst_part(board)->cause;
     report.cause = cause ? g_strdup(cause) : join_holdups(board);

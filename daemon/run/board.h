@@ -26,10 +26,17 @@ typedef struct {
 } Latency;
 
 typedef struct {
+    const char *name; /* interned */
+    uint64_t values;
+} NamedCount;
+
+typedef struct {
     char *name;
     State state;
     char *cause; /* why it waits or has stopped; or else what holds up some events; or NULL */
     Tally tally;
+    GArray *ignored_fields; /* of NamedCount */
+    GArray *fed_columns;    /* likewise */
     uint64_t restarts;
     Latency write_latency;
     QueueSize queue;
@@ -71,8 +78,8 @@ void board_count_write(Board *board, int64_t duration_us);
 void board_set_position(Board *board, int32_t partition, int64_t offset);
 void board_set_ends(Board *board, const int64_t *ends, int32_t partitions);
 
-/* Logs the name of a field that feeds nothing, once. A NameListener whose context is the board. */
-void board_note_ignored_field(void *context, const char *name);
+/* Counts into the board, which logs each ignored field once. */
+CountListener board_count_listener(Board *board);
 
-/* Its strings are copies: put it into an array from reports_new(). */
+/* Its strings and arrays are copies: put it into an array from reports_new(). */
 Report board_read(Board *board);

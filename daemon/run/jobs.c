@@ -5,6 +5,7 @@
 
 #define LONGEST_SLEEP_US G_TIME_SPAN_MINUTE
 #define SHORTEST_SLEEP_US G_TIME_SPAN_MILLISECOND
+#define HOLDUP_LIFE_US (5 * G_TIME_SPAN_SECOND)
 
 struct Jobs {
     Pipeline *pipeline;
@@ -15,6 +16,7 @@ struct Jobs {
     Fold *fold;
     int failures;
     int64_t expiry_us;
+    int64_t folded_us;
 };
 
 static bool has_history(const PipelineSettings *settings)
@@ -55,6 +57,17 @@ static bool take_turn(Jobs *jobs, int64_t period_us, bool *is_ours, int64_t *sle
     return turn != NULL;
 }
 
+/* What a fold met is out of date once other instances have had the turns since. */
+static void post_holdup(Jobs *jobs, bool has_folded, int64_t period_us)
+{
+    int64_t now_us = g_get_monotonic_time();
+    if (has_folded)
+        jobs->folded_us = now_us;
+    bool is_recent = now_us - jobs->folded_us < HOLDUP_LIFE_US + 2 * period_us;
+    board_set_holdup(jobs->pipeline->board, jobs->part, HOLDUP_KEYS,
+                     is_recent ? fold_holdup(jobs->fold) : NULL);
+}
+
 static bool run_turn(Jobs *jobs, int64_t *sleep_us, GError **error)
 {
     Pipeline *pipeline = jobs->pipeline;
@@ -71,8 +84,8 @@ static bool run_turn(Jobs *jobs, int64_t *sleep_us, GError **error)
     Tally tally = {.transactions = is_ours && settings_has_timer(settings)};
     bool is_done = !is_ours || !jobs->fold || fold_run(jobs->fold, &tally, error);
     board_count(pipeline->board, &tally);
-    if (jobs->fold && is_ours)
-        board_set_holdup(pipeline->board, jobs->part, HOLDUP_KEYS, fold_holdup(jobs->fold));
+    if (jobs->fold)
+        post_holdup(jobs, is_ours, period_us);
     if (is_done && is_ours && !settings->topic)
         pipeline->left_to_drain = 0;
     return is_done;

@@ -1,5 +1,8 @@
 #include "daemon/run/reporter.h"
 
+#include <inttypes.h>
+#include <string.h>
+
 #define LOOK_EVERY_US (500 * G_TIME_SPAN_MILLISECOND)
 #define DRAIN_LOOK_EVERY_US (100 * G_TIME_SPAN_MILLISECOND)
 #define REPEAT_EVERY_US (5 * G_TIME_SPAN_SECOND)
@@ -25,6 +28,19 @@ GArray *reporter_read(const GPtrArray *pipelines)
     return reports;
 }
 
+/* In ASCII, which suits a database of any encoding. */
+static char *spell_counts(const GArray *counts)
+{
+    GString *json = g_string_new("{");
+    for (guint i = 0; i < counts->len; i++) {
+        const NamedCount *count = &g_array_index(counts, NamedCount, i);
+        g_autofree char *name = g_str_to_ascii(count->name, "C");
+        json_append_string(g_string_append(json, i ? "," : ""), name, strlen(name));
+        g_string_append_printf(json, ":%" PRIu64, count->values);
+    }
+    return g_string_free(g_string_append_c(json, '}'), false);
+}
+
 static bool store_reports(const Reporter *reporter, Db *db, const GArray *reports, State least)
 {
     db_begin(db);
@@ -44,13 +60,14 @@ static bool store_reports(const Reporter *reporter, Db *db, const GArray *report
         if (report->state < least)
             continue;
         g_autofree char *cause = g_str_to_ascii(report->cause ? report->cause : "", "C");
+        g_autofree char *ignored_fields = spell_counts(report->ignored_fields);
         db_send_text(db,
                      "INSERT INTO " OURS "workers VALUES ($1, $2, $3, nullif($4, ''), $5, $6, "
-                     "now() - nullif($7::bigint, 0) * interval '1 microsecond')",
+                     "now() - nullif($7::bigint, 0) * interval '1 microsecond', now(), $8)",
                      report->name, reporter->instance, state_name(report->state), cause,
                      db_digits((int64_t)report->queue.keys).text,
                      db_digits((int64_t)report->queue.troubled_keys).text,
-                     db_digits((int64_t)report->oldest_age_us).text, NULL);
+                     db_digits((int64_t)report->oldest_age_us).text, ignored_fields, NULL);
     }
     bool is_stored = db_commit(db, NULL);
     db_roll_back(db);
@@ -63,8 +80,8 @@ static char *gist_of(const GArray *reports)
     GString *gist = g_string_new(NULL);
     for (guint i = 0; i < reports->len; i++) {
         const Report *report = &g_array_index(reports, Report, i);
-        g_string_append_printf(gist, "%d %d %d %s\n", report->state, report->queue.keys > 0,
-                               report->queue.troubled_keys > 0, report->cause ? report->cause : "");
+        g_string_append_printf(gist, "%d %d %d %u %s\n", report->state, report->queue.keys > 0,
+                               report->queue.troubled_keys > 0, report->ignored_fields->len, report->cause ? report->cause : "");
     }
     return g_string_free(gist, false);
 }

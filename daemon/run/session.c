@@ -30,7 +30,7 @@ struct Session {
     int64_t now_us;
     int64_t opened_us;
     int64_t last_commit_us;
-    int64_t next_look_us; /* for a key that is held up */
+    int64_t next_look_us; /* for a key that is held up, and at the fields' counts */
     bool is_reading;
     bool is_proven;
 };
@@ -148,7 +148,6 @@ Session *session_open(Owner *owner, const GArray *partitions, GError **error)
         .batch_rows = (size_t)settings->batch_rows,
         .writers = (size_t)settings->writers,
         .seed = g_random_int(),
-        .listener = {board_note_ignored_field, pipeline->board},
     };
     Session *session = g_new(Session, 1);
     *session = (Session){
@@ -244,6 +243,7 @@ static void post_progress(Session *session)
     if (session->now_us >= session->next_look_us) {
         g_autofree char *holdup = engine_describe_holdup(session->engine, session->now_us);
         board_set_holdup(owner->pipeline->board, owner->part, HOLDUP_KEYS, holdup);
+        engine_take_counts(session->engine, board_count_listener(owner->pipeline->board));
         session->next_look_us = session->now_us + LOOK_EVERY_US;
     }
     session->is_proven |= state.is_finished && session->now_us - session->opened_us >= PROBATION_US;
@@ -332,6 +332,7 @@ void session_close(Session *session)
     Tally tally = engine_take_tally(session->engine);
     Board *board = session->owner->pipeline->board;
     board_count(board, &tally);
+    engine_take_counts(session->engine, board_count_listener(board));
     board_set_queue(board, session->owner->part, (QueueSize){.oldest_timestamp_ms = -1});
     board_set_holdup(board, session->owner->part, HOLDUP_KEYS, NULL);
 

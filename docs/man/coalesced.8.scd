@@ -51,7 +51,7 @@ letter. To scale out, run the same configuration on more machines.
 *dead drop* _filters_|*--all* [*--json*]
 	Remove dead letters.
 
-*offsets reset* *--pipeline* _name_ *--to* earliest|latest|_time_|group:_name_ [*--yes*] [*--json*]
+*offsets reset* *--pipeline* _name_ *--to* earliest|latest|current|_time_|group:_name_ [*--yes*] [*--json*]
 	Show what moving a pipeline's position would skip or repeat. With *--yes*,
 	move it; running instances are fenced and go on from there.
 

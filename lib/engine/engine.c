@@ -20,7 +20,7 @@ Engine *engine_new(const Plan *plan, EngineOptions options)
     engine->ties = ties_new(plan);
     engine->options = options;
     engine->row_bytes = plan->reads_documents ? FIRST_GUESS_ROW_BYTES : 0;
-    engine->decoder = decoder_new(plan, options.listener);
+    engine->decoder = decoder_new(plan);
     engine->queue = queue_new(plan, CHANGE_SHARE(options.memory_bytes));
     engine->line = line_new(plan, engine->ties);
     engine->jitter = g_rand_new_with_seed(options.seed);
@@ -134,4 +134,9 @@ Tally engine_take_tally(Engine *engine)
     Tally tally = engine->tally;
     engine->tally = (Tally){0};
     return tally;
+}
+
+void engine_take_counts(Engine *engine, CountListener listener)
+{
+    decoder_take_counts(engine->decoder, listener);
 }

@@ -6,10 +6,6 @@
 #include "lib/value/number.h"
 #include "lib/value/type.h"
 
-/* The code of a refusal that blames the set-up, not the event: the connector's or our own. Every
- * message like it would fail, so the pipeline waits instead of making them dead letters. */
-#define SQLSTATE_UNFIT "55000"
-
 typedef enum {
     UNIT_NONE,
     UNIT_DAYS,

@@ -7,12 +7,12 @@ enum {
     POOLED_BYTES = SHAPE_MAX_BYTES /* longer messages are parsed on the heap */
 };
 
-Decoder *decoder_new(const Plan *plan, NameListener listener)
+Decoder *decoder_new(const Plan *plan)
 {
     Decoder *decoder = g_new0(Decoder, 1);
     decoder->plan = plan;
     decoder->counts = field_counts_new(plan);
-    decoder->names = names_new(plan, listener, &decoder->counts);
+    decoder->names = names_new(plan, &decoder->counts);
     decoder->shape = shape_new();
     /* Room for a value and a key. */
     size_t pool_size = 2 * yyjson_read_max_memory_usage(POOLED_BYTES, YYJSON_READ_NUMBER_AS_RAW);

@@ -29,7 +29,7 @@ typedef struct {
     const Message *message;
 } Event;
 
-Decoder *decoder_new(const Plan *plan, NameListener listener);
+Decoder *decoder_new(const Plan *plan);
 void decoder_free(Decoder *decoder);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Decoder, decoder_free)

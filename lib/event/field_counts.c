@@ -48,7 +48,7 @@ void field_counts_take(FieldCounts *counts, CountListener listener)
 
     const Plan *plan = counts->plan;
     for (size_t i = plan->key_count; i < plan->column_count; i++) {
-        if (plan->columns[i].rule != RULE_TOUCH)
+        if (listener.fed && plan->columns[i].rule != RULE_TOUCH)
             listener.fed(listener.context, plan->columns[i].column->name, counts->fed[i]);
         counts->fed[i] = 0;
     }

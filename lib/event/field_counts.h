@@ -14,7 +14,7 @@ enum {
 typedef struct {
     /* For each field that has had a value and fed nothing. Its name is made printable. */
     void (*ignored)(void *context, const char *field, uint64_t values);
-    /* For each merged column that events feed, also one that has had no value. */
+    /* For each merged column that events feed, also one that has had no value. May be NULL. */
     void (*fed)(void *context, const char *column, uint64_t values);
     void *context;
 } CountListener;

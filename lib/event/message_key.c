@@ -32,7 +32,7 @@ struct MessageKey {
 MessageKey *message_key_new(const Plan *plan, const yyjson_alc *pool)
 {
     MessageKey *key = g_new(MessageKey, 1);
-    *key = (MessageKey){plan, pool, names_new(plan, (NameListener){0}, NULL), shape_new(),
+    *key = (MessageKey){plan, pool, names_new(plan, NULL), shape_new(),
                         .assignment = assignment_new(plan)};
     key->plain_start = g_string_new(NULL);
     if (plan->key_count == 1 && source_is_by_name(&plan->columns[0].sources[0])) {

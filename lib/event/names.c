@@ -27,7 +27,6 @@ typedef struct {
 
 struct Names {
     const Plan *plan;
-    NameListener listener;
     FieldCounts *counts;
     GHashTable *known; /* text -> Name */
     GHashTable *loose; /* squeezed name -> Column, or NULL where several share it */
@@ -49,11 +48,10 @@ void assignment_clear(Assignment *assignment)
     g_free(assignment->strays);
 }
 
-Names *names_new(const Plan *plan, NameListener listener, FieldCounts *counts)
+Names *names_new(const Plan *plan, FieldCounts *counts)
 {
     Names *names = g_new0(Names, 1);
     names->plan = plan;
-    names->listener = listener;
     names->counts = counts;
     names->known = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     names->loose = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
@@ -125,14 +123,10 @@ static Name *learn(Names *names, const char *text, size_t length)
 {
     bool is_plain = length <= LONGEST_KEPT_NAME && strlen(text) == length;
     Name name = is_plain ? interpret(names, text) : (Name){.column = NO_COLUMN, .is_unknown = true};
-    if (name.column == NO_COLUMN) {
-        if (!is_plain ||
-            g_hash_table_size(names->known) >= MOST_IGNORED_NAMES + names->plan->column_count) {
-            names->unkept = name;
-            return &names->unkept;
-        }
-        if (names->listener.ignored && !name.is_accounted_for)
-            names->listener.ignored(names->listener.context, text);
+    bool has_many = g_hash_table_size(names->known) >= MOST_IGNORED_NAMES + names->plan->column_count;
+    if (name.column == NO_COLUMN && (!is_plain || has_many)) {
+        names->unkept = name;
+        return &names->unkept;
     }
     /* There is no end to the loose spellings of a column's name. */
     if (g_hash_table_size(names->known) >= MOST_KEPT_NAMES) {

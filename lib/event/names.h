@@ -7,12 +7,6 @@
 
 typedef struct Names Names;
 
-/* Hears once of each field name that feeds nothing, up to a thousand names. */
-typedef struct {
-    void (*ignored)(void *context, const char *name);
-    void *context;
-} NameListener;
-
 /* A field that feeds nothing, and is not dropped on purpose. */
 typedef struct {
     const char *name;
@@ -36,7 +30,7 @@ Assignment assignment_new(const Plan *plan);
 void assignment_clear(Assignment *assignment);
 
 /* `counts` holds the strays' counters. If it is NULL, strays are not listed. */
-Names *names_new(const Plan *plan, NameListener listener, FieldCounts *counts);
+Names *names_new(const Plan *plan, FieldCounts *counts);
 void names_free(Names *names);
 
 /* Refuses an object in which two fields have an equal claim to a column. */

@@ -146,7 +146,8 @@ static void create(const Plan *plan, const Defaults *defaults, Row *row)
             rule_sums(column->rule) || (column->rule == RULE_FIRST && column->default_sql);
         value_copy(&row->values[i],
                    starts_at_zero ? or_zero(&defaults->values[i]) : &defaults->values[i]);
-        row->writes[i] = rule_sums(column->rule) && !plan->is_blind ? &row->values[i] : NULL;
+        bool writes_zero = rule_sums(column->rule) && !plan->is_blind && !column->is_leftover;
+        row->writes[i] = writes_zero ? &row->values[i] : NULL;
     }
     row->inserts = true;
 }

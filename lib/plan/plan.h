@@ -32,6 +32,7 @@ typedef struct {
     const char *default_sql; /* what a new row starts from, or NULL */
     Bounds *bounds;
     size_t slot; /* where its values lie in a Step */
+    bool is_leftover; /* it has left merge, and only its old deltas feed it */
 } PlanColumn;
 
 /* A column that no event feeds, but that a new row needs. */

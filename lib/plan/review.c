@@ -9,8 +9,8 @@ static void review_new_rows(const Plan *plan, GPtrArray *problems)
             continue;
         Problem *warning =
             problems_add(problems, "merge",
-                         "\"%s\" is NOT NULL with no default and nothing feeds it, so every new "
-                         "row will be refused; merge it, give it a default in fields, or set "
+                         "\"%s\" is NOT NULL with no default and nothing feeds it, so no new "
+                         "row can be written; merge it, give it a default in fields, or set "
                          "missing = \"ignore\" or \"reject\"",
                          column->name);
         warning->is_fatal = false;

@@ -45,7 +45,7 @@ static RunEvent *decode(const Batch *batch, Decoder *decoder, const Message *mes
 }
 
 Batch *batch_from_messages(const Plan *plan, const Ties *ties, const Message *messages,
-                           size_t count, NameListener listener)
+                           size_t count, const CountListener *listener)
 {
     Batch *batch = batch_new(plan, ties);
     batch->kind = BATCH_OF_EVENTS;
@@ -55,12 +55,14 @@ Batch *batch_from_messages(const Plan *plan, const Ties *ties, const Message *me
     g_array_append_vals(batch->partitions, &(BatchPartition){.horizon = INT64_MAX}, 1);
 
     batch->events = g_ptr_array_sized_new((guint)count);
-    g_autoptr(Decoder) decoder = decoder_new(plan, listener);
+    g_autoptr(Decoder) decoder = decoder_new(plan);
     for (size_t i = 0; i < count; i++) {
         Message message = messages[i];
         message.partition = 0;
         message.offset = (int64_t)i;
         g_ptr_array_add(batch->events, decode(batch, decoder, &message));
     }
+    if (listener)
+        decoder_take_counts(decoder, *listener);
     return batch;
 }

@@ -66,9 +66,9 @@ typedef struct {
 Batch *batch_new(const Plan *plan, const Ties *ties);
 
 /* A run of messages from elsewhere than the log, such as deltas or dead letters. Each is copied,
- * and given partition 0 and its index as offset. The claim is 0. */
+ * and given partition 0 and its index as offset. The claim is 0. `listener` may be NULL. */
 Batch *batch_from_messages(const Plan *plan, const Ties *ties, const Message *messages,
-                           size_t count, NameListener listener);
+                           size_t count, const CountListener *listener);
 
 void batch_free(Batch *batch);
 

@@ -55,7 +55,7 @@ void pages_write(const Plan *plan, Pages *pages, Store *store, PagesOutcome *out
             return;
         }
         g_autoptr(Batch) batch = batch_from_messages(plan, ties, (const Message *)messages->data,
-                                                     messages->len, (NameListener){0});
+                                                     messages->len, NULL);
         prepare(batch, &page, pages, held);
         batch_write(batch, store, NULL);
         collect(batch, held, outcome);

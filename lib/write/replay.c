@@ -52,7 +52,7 @@ static bool read_partitions(Batch *batch, Log *log, const GArray *list)
     g_array_sort(sorted, compare_wanted);
     const Wanted *wanted = (const Wanted *)sorted->data;
     g_autofree int64_t *offsets = g_new(int64_t, sorted->len);
-    g_autoptr(Decoder) decoder = decoder_new(batch->plan, (NameListener){0});
+    g_autoptr(Decoder) decoder = decoder_new(batch->plan);
     for (size_t start = 0, end = 0; start < sorted->len; start = end) {
         int32_t partition = wanted[start].at.partition;
         for (; end < sorted->len && wanted[end].at.partition == partition; end++)

@@ -125,7 +125,7 @@ static char *describe_outcome(const Plan *plan, Decoder *decoder, const Message 
 
 static void compare_with_new_decoder(const Plan *plan, Decoder *used, const Message *message)
 {
-    g_autoptr(Decoder) fresh = decoder_new(plan, (NameListener){0});
+    g_autoptr(Decoder) fresh = decoder_new(plan);
     g_autofree char *expected = describe_outcome(plan, fresh, message);
     g_autofree char *outcome = describe_outcome(plan, used, message);
     g_assert_cmpstr(outcome, ==, expected);
@@ -136,7 +136,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (size == 0)
         return 0;
     const Plan *plan = pick_plan(data[0]);
-    g_autoptr(Decoder) decoder = decoder_new(plan, (NameListener){0});
+    g_autoptr(Decoder) decoder = decoder_new(plan);
     Change *change = change_new(plan);
     Step *singles = NULL;
     Step **next_single = &singles;

@@ -11,6 +11,9 @@ tests:
       - {series: 'coalesced_lag_events{pipeline="p"}', values: 50000x18 900000x2 50000x40}
       - {series: 'coalesced_dead_letters_total{pipeline="p"}', values: 3x60}
       - {series: 'coalesced_restarts_total{pipeline="p"}', values: 0x18 2x42}
+      - {series: 'coalesced_events_applied_total{pipeline="p"}', values: 0+1000x60}
+      - {series: 'coalesced_column_values_total{pipeline="p", column="busy"}', values: 0+1000x60}
+      - {series: 'coalesced_column_values_total{pipeline="p", column="rare"}', values: 0x10 5x50}
     promql_expr_test:
       - {expr: 'max_over_time(ALERTS{alertstate="firing"}[1h])', eval_time: 1h, exp_samples: []}
 
@@ -25,6 +28,11 @@ tests:
       - {series: 'coalesced_lag_events{pipeline="catching up"}', values: 9000000-5000x60}
       - {series: 'coalesced_dead_letters_total{pipeline="refused"}', values: 0x55 1x5}
       - {series: 'coalesced_restarts_total{pipeline="flapping"}', values: 0+2x60}
+      - {series: 'coalesced_events_applied_total{pipeline="renamed"}', values: 0+1000x60}
+      - {series: 'coalesced_column_values_total{pipeline="renamed", column="likes"}', values: 0+1000x30 30000x30}
+      - {series: 'coalesced_fields_ignored_total{pipeline="renamed", field="like_count"}', values: _x31 1000+1000x29}
+      - {series: 'coalesced_fields_ignored_total{pipeline="once", field="typo"}', values: _x55 1x5}
+      - {series: 'coalesced_fields_ignored_total{pipeline="mended", field="typo"}', values: 1x60}
     promql_expr_test:
       - expr: sum by (alertname, pipeline) (ALERTS{alertstate="firing"})
         eval_time: 1h
@@ -36,3 +44,6 @@ tests:
           - {value: 1, labels: '{alertname="CoalescedLagRising", pipeline="slow"}'}
           - {value: 1, labels: '{alertname="CoalescedDeadLetters", pipeline="refused"}'}
           - {value: 1, labels: '{alertname="CoalescedRestarting", pipeline="flapping"}'}
+          - {value: 1, labels: '{alertname="CoalescedFieldIgnored", pipeline="renamed"}'}
+          - {value: 1, labels: '{alertname="CoalescedFieldIgnored", pipeline="once"}'}
+          - {value: 1, labels: '{alertname="CoalescedColumnStarved", pipeline="renamed"}'}

@@ -141,7 +141,7 @@ def test_no_event_overtakes_a_cascade_that_would_delete_its_row(db, topic, new_d
 
 def test_a_cascade_is_not_merged_away(db, topic, new_daemon):
     db.execute(TREE)
-    topic.produce([Message({"id": 2, "parent": 1}, 2), Message(None, 1), Message({"id": 1}, 1)])
+    topic.produce([Message({"id": 2, "parent": 1}, 2), Message(None, 1), Message({"id": 1, "body": None}, 1)])
     new_daemon(REPLICA).drain()
     assert db.rows("TABLE t") == [(1, None, None)]
 

@@ -115,3 +115,29 @@ def test_stored_documents_count_towards_a_transactions_size(db, topic, within_me
         wait_for_checkpoints(db, topic)
     patched = "state = jsonb_build_object('old', repeat('x', %s), 'new', id)"
     assert db.value(f"SELECT count(*) FROM documents WHERE {patched}", [size]) == rows
+
+
+@pytest.mark.partitions(1)
+def test_small_patches_to_large_documents_after_small_ones(db, topic, within_memory):
+    db.execute("""CREATE TABLE t (id int PRIMARY KEY, doc jsonb);
+        INSERT INTO t SELECT i, jsonb_build_object('text', repeat('x', 200000))
+        FROM generate_series(1, 2000) i""")
+    pipeline = {"table": "t", "merge": {"patch": ["doc"]}, "window": "1s"}
+    with within_memory(BUDGET_MB, pipeline):
+        for keys in (range(-20_000, 0), range(1, 2001)):
+            topic.produce({"id": key, "doc": {"seen": True}} for key in keys)
+            wait_for_checkpoints(db, topic)
+    assert db.value("SELECT count(*) FROM t WHERE doc ? 'seen' AND doc ? 'text'") == 2000
+
+
+@pytest.mark.partitions(1)
+def test_reading_again_for_a_wide_table(db, topic, within_memory):
+    columns = [f"c{i}" for i in range(400)]
+    db.execute(f"""CREATE TABLE t (id int PRIMARY KEY, n int CHECK (abs(n) < 1000000),
+        {", ".join(f"{column} text" for column in columns)})""")
+    events = 60_000
+    topic.produce([{"id": 1, "n": 1_000_000}] + [{"id": 1, "n": 2}] * events)
+    pipeline = {"table": "t", "merge": {"add": ["n"], "last": columns}, "window": "2s"}
+    with within_memory(64, pipeline):
+        wait_for_checkpoints(db, topic)
+    assert db.value("SELECT n FROM t") == 2 * events

@@ -1,5 +1,7 @@
 """Fields that feed nothing: `unknown_fields` and `ignore_fields`."""
 
+import json
+
 from harness import Refused, play, wait_for_checkpoints, wait_until
 from harness.debezium_events import REPLICA, change
 
@@ -62,3 +64,22 @@ def test_reject_and_ignore(db, new_daemon):
     daemon.configure({**REPLICA, "unknown_fields": "ignore"})
     play(daemon, [[unknown]])
     assert db.rows("TABLE t ORDER BY id") == [(1, 1), (2, 1)]
+
+
+def test_a_renamed_field_shows_in_the_metrics_and_in_status(db, topic, new_daemon):
+    db.execute("CREATE TABLE t (id int PRIMARY KEY, likes int, events int)")
+    merge = {"add": ["likes"], "count": ["events"]}
+    daemon = new_daemon({"table": "t", "merge": merge, "ignore_fields": ["trace"]}).start()
+    topic.produce([{"id": 1, "likes": 1, "trace": "a"}] * 2)
+    topic.produce([{"id": 1, "like_count": 1, 'a"b\\é': 1, "nothing": None}] * 3)
+
+    def shown():
+        [pipeline] = json.loads(daemon.run("status", "--json", status=None).stdout)["pipelines"]
+        return {entry["field"]: entry["values"] for entry in pipeline["ignored_fields"]}
+
+    wait_until(lambda: shown() == {"like_count": 3, 'a"b\\e': 3})
+    assert "like_count" in daemon.run("status").stdout
+    assert daemon.metric("coalesced_fields_ignored_total", field="like_count") == 3
+    assert daemon.metric("coalesced_fields_ignored_total", field=r"a\"b\\é") == 3
+    assert daemon.metric("coalesced_column_values_total", column="likes") == 2
+    assert daemon.metric("coalesced_column_values_total", column="events") == 5

@@ -54,7 +54,7 @@ static char *decode(Decoder *decoder, const Plan *plan, const Message *message)
 static void assert_decodes(const Setup *setup, const char *key, const char *value, const char *part)
 {
     g_autoptr(Fixture) fixture = fixture_new(setup);
-    g_autoptr(Decoder) decoder = decoder_new(fixture->plan, (NameListener){0});
+    g_autoptr(Decoder) decoder = decoder_new(fixture->plan);
     g_auto(Message) message = fixture_message(0, key, value);
     g_autofree char *expected = fixture_json(part);
     g_autofree char *outcome = decode(decoder, fixture->plan, &message);
@@ -183,29 +183,10 @@ START_TEST(holds_to_the_limits)
 }
 END_TEST
 
-static void note_name(void *names, const char *name)
-{
-    g_string_append_printf(names, "%s ", name);
-}
-
-START_TEST(reports_each_ignored_name_once)
-{
-    g_autoptr(GString) names = g_string_new(NULL);
-    g_autoptr(Fixture) fixture = fixture_new(&plain);
-    g_autoptr(Decoder) decoder = decoder_new(fixture->plan, (NameListener){note_name, names});
-    const char *const values[] = {"{'x': 0, 'title': 0}", "{'title': 0, 'y': 0, 'x': 0}"};
-    for (size_t i = 0; i < G_N_ELEMENTS(values); i++) {
-        g_auto(Message) message = fixture_message(0, "7", values[i]);
-        g_free(decode(decoder, fixture->plan, &message));
-    }
-    ck_assert_str_eq(names->str, "x y ");
-}
-END_TEST
-
 START_TEST(reads_more_spellings_of_a_name_than_it_remembers)
 {
     g_autoptr(Fixture) fixture = fixture_new(&plain);
-    g_autoptr(Decoder) decoder = decoder_new(fixture->plan, (NameListener){0});
+    g_autoptr(Decoder) decoder = decoder_new(fixture->plan);
     for (int i = 0; i < 110 * 110; i++) {
         g_autofree char *before = g_strnfill((size_t)i / 110, '_');
         g_autofree char *after = g_strnfill((size_t)i % 110, '_');
@@ -238,7 +219,7 @@ static int64_t count_of(GHashTable *counts, const char *name)
 START_TEST(counts_ignored_fields_and_fed_columns)
 {
     g_autoptr(Fixture) fixture = fixture_new(&plain);
-    g_autoptr(Decoder) decoder = decoder_new(fixture->plan, (NameListener){0});
+    g_autoptr(Decoder) decoder = decoder_new(fixture->plan);
     /* Enough of them to be read both by the parser and by their shape. */
     for (int i = 0; i < 10; i++) {
         g_auto(Message) message =
@@ -265,7 +246,7 @@ START_TEST(counts_a_bounded_number_of_names)
         DISTINCT_NAMES = 3000
     };
     g_autoptr(Fixture) fixture = fixture_new(&plain);
-    g_autoptr(Decoder) decoder = decoder_new(fixture->plan, (NameListener){0});
+    g_autoptr(Decoder) decoder = decoder_new(fixture->plan);
     for (int i = 0; i < DISTINCT_NAMES; i++) {
         g_autofree char *value = g_strdup_printf("{'title': 'x', 'name%d': 0}", i);
         g_auto(Message) message = fixture_message(0, "7", value);
@@ -281,7 +262,6 @@ void add_decoder_tests(TCase *tests)
 {
     ADD_TABLE_TEST(tests, decodes_or_says_why_not, cases);
     ADD_TABLE_TEST(tests, holds_to_the_limits, limits);
-    tcase_add_test(tests, reports_each_ignored_name_once);
     tcase_add_test(tests, counts_ignored_fields_and_fed_columns);
     tcase_add_test(tests, counts_a_bounded_number_of_names);
     tcase_add_test(tests, reads_more_spellings_of_a_name_than_it_remembers);

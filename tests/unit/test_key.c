@@ -9,7 +9,7 @@ static Keyed decode_key(const Plan *plan, const char *members)
 {
     g_autofree char *value = g_strdup_printf("{%s}", members);
     g_auto(Message) message = fixture_message(0, NULL, value);
-    Keyed keyed = {decoder_new(plan, (NameListener){0})};
+    Keyed keyed = {decoder_new(plan)};
     ck_assert_int_eq(decoder_decode(keyed.decoder, &message, &keyed.event, &(Refusal){0}),
                      DECODED_EVENT);
     return keyed;

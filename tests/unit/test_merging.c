@@ -23,7 +23,7 @@ typedef struct {
 static void draw_events(Trial *trial, Pipeline *pipeline, Random *random)
 {
     const Plan *plan = trial->binding->plan;
-    g_autoptr(Decoder) decoder = decoder_new(plan, (NameListener){0});
+    g_autoptr(Decoder) decoder = decoder_new(plan);
     bool has_refusals = random_one_in(random, 2);
     bool has_deletes = random_one_in(random, 2);
     int events = random_between(random, 1, random_one_in(random, 4) ? MOST_EVENTS : 6);
@@ -139,7 +139,7 @@ END_TEST
 
 static Change *merge(const Plan *plan, const char *value, int times)
 {
-    g_autoptr(Decoder) decoder = decoder_new(plan, (NameListener){0});
+    g_autoptr(Decoder) decoder = decoder_new(plan);
     g_auto(Message) message = fixture_message(0, "1", value);
     Change *change = change_new(plan);
     Event event;

@@ -30,7 +30,7 @@ static int64_t now_us;
 static void set_up(void)
 {
     fixture = fixture_new(&setup);
-    decoder = decoder_new(fixture->plan, (NameListener){0});
+    decoder = decoder_new(fixture->plan);
     queue = queue_new(fixture->plan, CHANGE_LIMIT);
     jitter = g_rand_new();
     next_offset = now_us = 0;
