@@ -43,7 +43,7 @@ static void write_causes(GString *out, const Metric *metric, const Report *repor
     static const char *const causes[SKIP_CAUSES] = {
         [SKIPPED_UNMATCHED] = "unmatched",         [SKIPPED_TOMBSTONE] = "tombstone",
         [SKIPPED_MISSING_ROW] = "missing_row",     [SKIPPED_DUPLICATE] = "duplicate",
-        [SKIPPED_BEFORE_DELETE] = "before_delete",
+        [SKIPPED_BEFORE_DELETE] = "before_delete", [SKIPPED_BY_TRIGGER] = "trigger",
     };
     for (size_t i = 0; i < SKIP_CAUSES; i++) {
         begin_sample(out, metric, "", report);
@@ -113,7 +113,7 @@ static const Metric metrics[] = {
      "Events read from Kafka. Those read again after a restart count again."},
     {"events_applied_total", COUNTER(tally.applied), "Events applied and committed."},
     {"events_skipped_total", "counter", write_causes, offsetof(Report, tally.skipped),
-     "Events that a setting passed over."},
+     "Events that a setting or a trigger passed over."},
     {"events_late_total", COUNTER(tally.late),
      "Applied events known to have been below their row's order value."},
     {"fields_ignored_total", "counter", write_fields, 0,

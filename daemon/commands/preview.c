@@ -95,7 +95,8 @@ static void print_refusal(int64_t line_number, const Refusal *refusal)
            reason->str, refusal->sqlstate);
 }
 
-static void note_ignored(void *context G_GNUC_UNUSED, const char *name, uint64_t values G_GNUC_UNUSED)
+static void note_ignored(void *context G_GNUC_UNUSED, const char *name,
+                         uint64_t values G_GNUC_UNUSED)
 {
     log_line(LOG_NOTICE, "field \"%s\" feeds no column and is ignored", name);
 }

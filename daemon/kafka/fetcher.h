@@ -33,8 +33,8 @@ void fetcher_free(Fetcher *fetcher);
 /* Forgets what was being read. NULL reads nothing. */
 bool fetcher_start(Fetcher *fetcher, const PartitionList *positions, GError **error);
 
-/* Leaves off reading one of the partitions that were started, or goes on where it left off. A change
- * drops what was prefetched of all of them. */
+/* Leaves off reading one of the partitions that were started, or goes on where it left off. A
+ * change drops what was prefetched of all of them. */
 bool fetcher_pause(Fetcher *fetcher, int32_t partition, bool is_paused, GError **error);
 
 /* Hands over some of what has arrived, without waiting, and returns how much. The bell rings

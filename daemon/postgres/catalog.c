@@ -116,7 +116,8 @@ static PGresult *find_table(Db *db, const char *table, GError **error)
     g_autoptr(PGresult) found = db_query(
         db, error,
         "SELECT c.oid, format('%I.%I', nspname, relname), nspname, relname, "
-        "relkind IN ('r', 'p'), relhassubclass OR relkind = 'p', relhastriggers OR relhasrules "
+        "relkind IN ('r', 'p'), relhassubclass OR relkind = 'p', relhastriggers OR relhasrules, "
+        "relhassubclass AND relkind <> 'p' "
         "FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE c.oid = to_regclass($1)",
         table, NULL);
     if (found && PQntuples(found) == 0)
@@ -147,6 +148,7 @@ Catalog *catalog_load(Db *db, const char *table, GError **error)
     catalog->name = g_strdup(db_text(found, 0, 3));
     catalog->has_children = db_flag(found, 0, 5);
     catalog->has_hooks = db_flag(found, 0, 6);
+    catalog->has_heirs = db_flag(found, 0, 7);
     const char *oid = db_text(found, 0, 0);
     if (!catalog_load_columns(db, catalog, oid, error) ||
         !load_checks(db, catalog->table, oid, error) ||

@@ -8,6 +8,7 @@ typedef struct {
     Table *table;
     char *schema; /* the two parts of its name, unquoted */
     char *name;
+    bool has_heirs;
     bool has_children;     /* partitions or heirs, among which a ctid is not unique */
     bool has_hooks;        /* triggers, foreign keys or rules, now or once */
     GHashTable *equality;  /* column name -> the operator that its index uses */

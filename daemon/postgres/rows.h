@@ -29,7 +29,10 @@ bool rows_take_defaults(Transaction *transaction, const PGresult *result);
 
 char *rows_delete_sql(const Selection *selection, Params *params);
 char *rows_update_sql(const Selection *selection, Params *params);
-char *rows_count_unchanged_sql(const Selection *selection, Params *params);
+
+/* Counts the rows that are still as they were read, and those of them that an update would leave
+ * so. */
+char *rows_count_passed_over_sql(const Selection *selection, bool are_updates, Params *params);
 
 /* `ids` is used if the plan has an id column. */
 char *rows_insert_sql(const Selection *selection, IdPool *ids, Params *params);

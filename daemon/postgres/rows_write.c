@@ -53,11 +53,6 @@ char *rows_delete_sql(const Selection *selection, Params *params)
     return match_unchanged(selection, "DELETE FROM", "USING", params);
 }
 
-char *rows_count_unchanged_sql(const Selection *selection, Params *params)
-{
-    return match_unchanged(selection, "SELECT count(*) FROM", ",", params);
-}
-
 static char *time_of_write(const Type *type)
 {
     return rows_cast(type->kind == TYPE_TIMESTAMPTZ ? "statement_timestamp()"
@@ -135,6 +130,7 @@ static char *add_versions(const Selection *selection, Params *params)
 typedef struct {
     GString *columns;
     GString *values;
+    const char *qualifier; /* of the columns, or NULL */
 } Assignments;
 
 /* Frees `value`, which may be NULL for no assignment. */
@@ -143,10 +139,24 @@ static void assign(Assignments *assignments, const Column *column, char *value)
     g_autofree char *name = sql_identifier(column->name);
     const char *separator = assignments->columns->len ? ", " : "";
     if (value) {
-        g_string_append_printf(assignments->columns, "%s%s", separator, name);
+        g_string_append_printf(assignments->columns, "%s%s%s", separator,
+                               assignments->qualifier ? assignments->qualifier : "", name);
         g_string_append_printf(assignments->values, "%s%s", separator, value);
     }
     g_free(value);
+}
+
+static void assign_merged(Assignments *assignments, const Selection *selection, bool touches,
+                          Params *params)
+{
+    const Plan *plan = selection->plan;
+    for (size_t i = plan->key_count; i < plan->column_count; i++) {
+        g_autofree char *name = sql_identifier(plan->columns[i].column->name);
+        g_autofree char *as_it_is = g_strconcat("t.", name, NULL);
+        if (touches || plan->columns[i].rule != RULE_TOUCH)
+            assign(assignments, plan->columns[i].column,
+                   add_column(selection, i, as_it_is, params));
+    }
 }
 
 char *rows_update_sql(const Selection *selection, Params *params)
@@ -155,16 +165,25 @@ char *rows_update_sql(const Selection *selection, Params *params)
     g_autoptr(GString) columns = g_string_new(NULL);
     g_autoptr(GString) values = g_string_new(NULL);
     Assignments assignments = {columns, values};
-    for (size_t i = plan->key_count; i < plan->column_count; i++) {
-        g_autofree char *name = sql_identifier(plan->columns[i].column->name);
-        g_autofree char *as_it_is = g_strconcat("t.", name, NULL);
-        assign(&assignments, plan->columns[i].column, add_column(selection, i, as_it_is, params));
-    }
+    assign_merged(&assignments, selection, true, params);
     if (plan->version)
         assign(&assignments, plan->version, add_versions(selection, params));
 
     g_autofree char *set = g_strdup_printf("SET (%s) = ROW(%s) FROM", columns->str, values->str);
     return match_unchanged(selection, "UPDATE", set, params);
+}
+
+char *rows_count_passed_over_sql(const Selection *selection, bool are_updates, Params *params)
+{
+    g_autoptr(GString) columns = g_string_new(NULL);
+    g_autoptr(GString) values = g_string_new(NULL);
+    if (are_updates)
+        assign_merged(&(Assignments){columns, values, "t."}, selection, false, params);
+    /* As text, since not every type can be compared. */
+    g_autofree char *counts = g_strdup_printf(
+        "SELECT count(*), count(*) FILTER (WHERE %s AND ROW(%s)::text = ROW(%s)::text) FROM",
+        are_updates ? "true" : "false", columns->str, values->str);
+    return match_unchanged(selection, counts, ",", params);
 }
 
 static char *add_inserted_column(const Selection *selection, size_t index, Params *params)

@@ -79,19 +79,23 @@ StoreResult writes_send(Writes *writes, IdPool *ids)
 /* A statement passed over `missed` rows. Unlocked, they may have changed. Locked, it is a trigger
  * that chose so, unless the statement itself changed them: through a cascade, or because two keys
  * that we tell apart are one to PostgreSQL. Then they must go in separate transactions. */
-static StoreResult explain_missed(const Writes *writes, const Selection *selection, size_t missed)
+static StoreResult explain_missed(const Writes *writes, WriteKind kind, size_t missed)
 {
     Transaction *transaction = writes->transaction;
-    if (missed == 0 || (transaction->lock != LOCK_NONE && transaction->row_count == 1))
-        return STORE_OK;
+    const Selection *selection = &writes->selections[kind];
     if (transaction->lock != LOCK_NONE) {
         g_autoptr(Params) params = params_new();
-        g_autofree char *sql = rows_count_unchanged_sql(selection, params);
+        g_autofree char *sql = rows_count_passed_over_sql(selection, kind == WRITE_UPDATES, params);
         Ticket ticket = db_send(writes->db, sql, params);
         StoreResult result = verdict_of_sync(writes->db, selection->target, &transaction->refusal);
-        if (result != STORE_OK ||
-            (size_t)db_binary_integer(db_result(writes->db, ticket), 0, 0) == missed)
+        if (result != STORE_OK)
             return result;
+        const PGresult *counts = db_result(writes->db, ticket);
+        /* Nothing is lost where the update would have changed nothing. */
+        transaction->cancelled_rows +=
+            missed - MIN(missed, (size_t)db_binary_integer(counts, 0, 1));
+        if (transaction->row_count == 1 || (size_t)db_binary_integer(counts, 0, 0) == missed)
+            return STORE_OK;
     }
     refusal_set(&transaction->refusal, SQLSTATE_WRONG_VERSION, "a row changed since it was read");
     return STORE_BLOCKED;
@@ -99,13 +103,23 @@ static StoreResult explain_missed(const Writes *writes, const Selection *selecti
 
 StoreResult writes_check(const Writes *writes)
 {
-    size_t missed[WRITE_INSERTS] = {0};
-    for (WriteKind kind = 0; kind < WRITE_INSERTS; kind++)
-        if (count_of(writes, kind))
-            missed[kind] = count_of(writes, kind) -
-                           db_affected_rows(db_result(writes->db, writes->tickets[kind]));
+    const Target *target = writes->selections->target;
+    Strategy strategy = writes->transaction->plan->strategy;
+    if (strategy == STRATEGY_DELTA || strategy == STRATEGY_REFRESH)
+        return STORE_OK;
+    size_t missed[WRITE_KINDS] = {0};
+    for (WriteKind kind = 0; kind < WRITE_KINDS; kind++) {
+        size_t count = count_of(writes, kind);
+        if (count)
+            missed[kind] =
+                count - MIN(count, db_affected_rows(db_result(writes->db, writes->tickets[kind])));
+    }
+    /* A trigger that routes a new row to an heir cancels it too. */
+    if (!target->catalog->has_heirs)
+        writes->transaction->cancelled_rows = missed[WRITE_INSERTS];
     StoreResult result = STORE_OK;
     for (WriteKind kind = 0; kind < WRITE_INSERTS && result == STORE_OK; kind++)
-        result = explain_missed(writes, &writes->selections[kind], missed[kind]);
+        if (missed[kind])
+            result = explain_missed(writes, kind, missed[kind]);
     return result;
 }

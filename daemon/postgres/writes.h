@@ -25,6 +25,6 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Writes, writes_clear)
 /* Queues the statements, or for deltas runs them. `ids` is used if the plan has an id column. */
 StoreResult writes_send(Writes *writes, IdPool *ids);
 
-/* After the sync: STORE_BLOCKED if a row was no longer as it was read. It may run a statement, and
- * so end the life of that sync's results. */
+/* After the sync: STORE_BLOCKED if a row was no longer as it was read. Sets `cancelled_rows`. It
+ * may run a statement, and so end the life of that sync's results. */
 StoreResult writes_check(const Writes *writes);

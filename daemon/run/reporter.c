@@ -81,7 +81,8 @@ static char *gist_of(const GArray *reports)
     for (guint i = 0; i < reports->len; i++) {
         const Report *report = &g_array_index(reports, Report, i);
         g_string_append_printf(gist, "%d %d %d %u %s\n", report->state, report->queue.keys > 0,
-                               report->queue.troubled_keys > 0, report->ignored_fields->len, report->cause ? report->cause : "");
+                               report->queue.troubled_keys > 0, report->ignored_fields->len,
+                               report->cause ? report->cause : "");
     }
     return g_string_free(gist, false);
 }

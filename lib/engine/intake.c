@@ -97,5 +97,6 @@ bool engine_is_jammed(const Engine *engine, int32_t partition)
 {
     size_t aside = line_size(engine->line).bytes[LINE_ASIDE];
     return !folds_keys(engine) && aside >= ASIDE_SHARE(engine->options.memory_bytes) &&
-           line_partition_bytes_aside(engine->line, partition) >= aside / engine->partitions->len / 2;
+           line_partition_bytes_aside(engine->line, partition) >=
+               aside / engine->partitions->len / 2;
 }

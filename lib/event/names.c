@@ -123,7 +123,8 @@ static Name *learn(Names *names, const char *text, size_t length)
 {
     bool is_plain = length <= LONGEST_KEPT_NAME && strlen(text) == length;
     Name name = is_plain ? interpret(names, text) : (Name){.column = NO_COLUMN, .is_unknown = true};
-    bool has_many = g_hash_table_size(names->known) >= MOST_IGNORED_NAMES + names->plan->column_count;
+    bool has_many =
+        g_hash_table_size(names->known) >= MOST_IGNORED_NAMES + names->plan->column_count;
     if (name.column == NO_COLUMN && (!is_plain || has_many)) {
         names->unkept = name;
         return &names->unkept;

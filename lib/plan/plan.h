@@ -31,7 +31,7 @@ typedef struct {
     size_t source_count;
     const char *default_sql; /* what a new row starts from, or NULL */
     Bounds *bounds;
-    size_t slot; /* where its values lie in a Step */
+    size_t slot;      /* where its values lie in a Step */
     bool is_leftover; /* it has left merge, and only its old deltas feed it */
 } PlanColumn;
 

@@ -31,7 +31,7 @@ typedef struct {
     bool awaits_turn; /* that would have been final, had no earlier event been unfinished */
 
     /* Set for each run. */
-    bool is_due; /* its backoff is over, and no event outside the run is in its way */
+    bool is_due;    /* its backoff is over, and no event outside the run is in its way */
     bool must_wait; /* for its row's lock */
     int64_t waited_us;
     RunState state;

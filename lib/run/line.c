@@ -26,7 +26,7 @@ struct Line {
     GHashTable *keys;  /* token_of_key() -> KeyShare */
     size_t keys_aside;
     GArray *partition_bytes; /* of size_t, by partition: what each has aside */
-    GHashTable *held; /* Token -> how many of the events that are aside hold it */
+    GHashTable *held;        /* Token -> how many of the events that are aside hold it */
     Holdup holdup;
 };
 

@@ -205,7 +205,8 @@ static size_t find_stakes(const Ties *ties, guint index, const Event *event, con
 
 size_t ties_find_stakes(const Ties *ties, const Event *event, Stake *stakes)
 {
-    Token row = make_token(event, 0, SIDE_WRITES, TOKEN_ROW, event->key.bytes, event->key.identity_length);
+    Token row =
+        make_token(event, 0, SIDE_WRITES, TOKEN_ROW, event->key.bytes, event->key.identity_length);
     stakes[0] = (Stake){row, row};
     if (!ties_exist(ties))
         return 1;

@@ -54,8 +54,8 @@ void pages_write(const Plan *plan, Pages *pages, Store *store, PagesOutcome *out
             outcome->result = BATCH_FAILED;
             return;
         }
-        g_autoptr(Batch) batch = batch_from_messages(plan, ties, (const Message *)messages->data,
-                                                     messages->len, NULL);
+        g_autoptr(Batch) batch =
+            batch_from_messages(plan, ties, (const Message *)messages->data, messages->len, NULL);
         prepare(batch, &page, pages, held);
         batch_write(batch, store, NULL);
         collect(batch, held, outcome);

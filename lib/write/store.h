@@ -40,6 +40,7 @@ typedef struct {
      * instead of bringing much more than the limit. One row is never too large. */
     size_t document_bytes;
     size_t most_document_bytes;
+    size_t cancelled_rows; /* set by the write: a trigger chose to drop their changes */
     Defaults defaults;
     GPtrArray *ids;        /* of Value: the dedupe ids to look up, and later those to record */
     GHashTable *taken_ids; /* of Value: those that have been applied */

@@ -90,6 +90,22 @@ static void record_commit(Work *work)
     tally_add(&batch->tally, &work->tally);
 }
 
+/* A trigger that drops a merged change may have meant only one of its events. So the write stands
+ * only if each row has a single event. */
+static StoreResult judge_cancelled(Work *work)
+{
+    Tally *tally = &work->tally;
+    if (tally->applied > tally->rows_written) {
+        refusal_set(&work->transaction.refusal, SQLSTATE_BAD_DATA, "a trigger cancelled the write");
+        return STORE_REFUSED;
+    }
+    size_t cancelled = work->transaction.cancelled_rows;
+    tally->applied -= cancelled;
+    tally->rows_written -= cancelled;
+    tally->skipped[SKIPPED_BY_TRIGGER] += cancelled;
+    return STORE_OK;
+}
+
 static StoreResult write_and_commit(Work *work, Store *store)
 {
     Transaction *transaction = &work->transaction;
@@ -101,6 +117,8 @@ static StoreResult write_and_commit(Work *work, Store *store)
     StoreResult result = store->write(store, transaction);
     if (result == STORE_OK && is_fenced(work))
         result = STORE_FAILED;
+    if (result == STORE_OK && transaction->cancelled_rows)
+        result = judge_cancelled(work);
     if (result != STORE_OK) {
         store->roll_back(store);
         return result;

@@ -141,7 +141,9 @@ def test_no_event_overtakes_a_cascade_that_would_delete_its_row(db, topic, new_d
 
 def test_a_cascade_is_not_merged_away(db, topic, new_daemon):
     db.execute(TREE)
-    topic.produce([Message({"id": 2, "parent": 1}, 2), Message(None, 1), Message({"id": 1, "body": None}, 1)])
+    topic.produce(
+        [Message({"id": 2, "parent": 1}, 2), Message(None, 1), Message({"id": 1, "body": None}, 1)]
+    )
     new_daemon(REPLICA).drain()
     assert db.rows("TABLE t") == [(1, None, None)]
 
@@ -159,7 +161,10 @@ def test_an_event_that_leaves_its_value_in_doubt_keeps_its_place(db, topic, new_
     db.execute(f"""CREATE TABLE t (id int PRIMARY KEY, a int, b int); CREATE {index};
         INSERT INTO t VALUES (1, 0, 1), (2, 2, 1), (3, 9, 0)""")
     with holding(db, "SELECT FROM t WHERE id = 1 FOR UPDATE"):
-        topic.produce({"id": key, **fields} for key, fields in zip([1, 2, 1, 3], HANDOVERS[index], strict=True))
+        topic.produce(
+            {"id": key, **fields}
+            for key, fields in zip([1, 2, 1, 3], HANDOVERS[index], strict=True)
+        )
         daemon = new_daemon(REPLICA).start()
         wait_until(lambda: daemon.metric("coalesced_conflicts_total") > 3)
     wait_for_checkpoints(db, topic)

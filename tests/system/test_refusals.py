@@ -103,6 +103,39 @@ def test_a_write_that_a_trigger_cancels_is_done_and_is_no_conflict(db, topic, ne
     assert db.dead_letters() == []
 
 
+@pytest.mark.parametrize("key", [1, 2], ids=["update", "insert"])
+def test_an_event_that_a_trigger_cancels_takes_no_other_with_it(db, topic, new_daemon, key):
+    db.execute("INSERT INTO t VALUES (1, NULL, 0)")
+    add_trigger(db, "BEFORE INSERT OR UPDATE", "IF NEW.a = 'spam' THEN RETURN NULL; END IF;")
+    topic.produce([{"id": key, "n": 1}, {"id": key, "n": 2, "a": "spam"}, {"id": key, "n": 4}])
+    daemon = new_daemon(PIPELINE).start()
+    daemon.wait_for_metric("coalesced_events_applied_total", 2)
+    assert daemon.metric("coalesced_events_skipped_total", cause="trigger") == 1
+    assert db.rows(f"SELECT a, n FROM t WHERE id = {key}") == [(None, 5)]
+    assert db.dead_letters() == []
+
+
+def test_a_trigger_that_changes_the_key_loses_no_event_in_silence(db, topic, new_daemon):
+    add_trigger(db, "BEFORE INSERT", "NEW.id = abs(NEW.id);")
+    daemon = new_daemon({**PIPELINE, "retry": {"give_up": "1s"}}).start()
+    for applied in (1, 2):
+        topic.produce([{"id": -1, "n": applied}])
+        wait_for_checkpoints(db, topic)
+    assert daemon.stop() == 0
+    assert db.rows("SELECT id, n FROM t") == [(1, 1)]
+    assert db.refusals() == [(1, "55P03")]
+
+
+def test_a_trigger_that_drops_idle_updates_leaves_them_merged(db, topic, new_daemon):
+    db.execute("INSERT INTO t VALUES (1, 'on', 0), (2, 'off', 0)")
+    add_trigger(db, "BEFORE UPDATE", "IF NEW = OLD THEN RETURN NULL; END IF;")
+    topic.produce([{"id": 1, "a": "on"}, {"id": 2, "a": "on"}] * 500)
+    daemon = new_daemon(PIPELINE).start()
+    daemon.wait_for_metric("coalesced_events_applied_total", 1000)
+    assert daemon.metric("coalesced_retries_total") == 0
+    assert db.rows("SELECT DISTINCT a FROM t") == [("on",)]
+
+
 def test_bounds_hold_for_each_event_and_not_just_their_sum(db, topic, new_daemon):
     db.execute("ALTER TABLE t ADD CHECK (n >= 0); INSERT INTO t VALUES (1, NULL, 2)")
     topic.produce([{"id": 1, "n": -5}, {"id": 1, "n": 10}])

@@ -66,7 +66,9 @@ _FEATURES: Mapping[str, Callable[[Workload], Workload]] = {
     "union": _union,
     "names": lambda base: base.but(capitalised=True),
     "wrapper": Workload.wrapped,
-    "debezium": lambda base: base.but(envelope=_CHANGE_EVENT, settings={"format": "debezium", "delete": False}),
+    "debezium": lambda base: base.but(
+        envelope=_CHANGE_EVENT, settings={"format": "debezium", "delete": False}
+    ),
 }
 
 
