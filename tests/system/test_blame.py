@@ -80,8 +80,13 @@ def test_a_held_row_is_named(db, topic, new_daemon):
 
 @pytest.mark.parametrize(
     ("locked", "mode"),
-    [("t", "ACCESS EXCLUSIVE"), ("t", "SHARE"), ("rest", "SHARE")]
-    + [("parents", "EXCLUSIVE"), ("audit", "SHARE")],
+    [
+        ("t", "ACCESS EXCLUSIVE"),
+        ("t", "SHARE"),
+        ("rest", "SHARE"),
+        ("parents", "EXCLUSIVE"),
+        ("audit", "SHARE"),
+    ],
 )
 def test_a_locked_table_is_an_outage(db, topic, new_daemon, locked, mode):
     db.execute("""

@@ -114,11 +114,13 @@ def test_log_is_quiet_when_all_is_well(db, topic, daemon):
 
 
 def test_flood_of_bad_events_does_not_flood_the_log(topic, daemon):
-    topic.produce({"id": number, "n": "many", "colour": 1} for number in range(1000))
+    topic.produce({"id": number, "n": "many"} for number in range(1000))
+    topic.produce({"id": number, "n": 1, "colour": 1} for number in range(1000))
     daemon.wait_for_metric("coalesced_dead_letters_total", 1000)
     for count in range(1001, 1011):
         topic.produce([{"id": 1, "n": "many"}])
         daemon.wait_for_metric("coalesced_dead_letters_total", count)
+    wait_until(lambda: "colour" in daemon.log)
     assert (daemon.log.count("many"), daemon.log.count("colour")) == (5, 1)
 
 
