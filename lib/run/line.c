@@ -169,13 +169,14 @@ static void put_back(Line *line, GPtrArray *staying, bool has_advanced, Moment m
     GPtrArray *joined = aside->events;
     aside->events = g_ptr_array_sized_new(staying->len + joined->len);
     const RunEvent *longest = NULL;
+    /* One that is behind another is due when that is done. */
+    int64_t behind_due_us = has_advanced ? 0 : NEVER;
     for (guint i = 0; i < staying->len; i++) {
         RunEvent *event = staying->pdata[i];
         if (has_advanced && line->is_tied && event->retries.setback == STORE_UNMET)
             event->due_us = 0; /* what it lacked may have been among those that are done */
-        /* One that is behind another is due when that is done. */
         bool is_behind = event->state == RUN_BEHIND;
-        put(aside, event, is_behind ? (has_advanced ? 0 : NEVER) : event->due_us);
+        put(aside, event, is_behind ? behind_due_us : event->due_us);
         if (!is_behind && event->step && event->refusal.reason &&
             (!longest || event->failing_since_us < longest->failing_since_us))
             longest = event;

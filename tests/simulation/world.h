@@ -21,7 +21,10 @@ enum {
     OWNERS = 4,
     WRITERS = 5,
     RIVALS = 2,
-    /* More labels that the database does not accept as they come. */
+};
+
+/* More labels that the database does not accept as they come. */
+enum {
     LABEL_SLOW = LABEL_ORPHAN + 1,
     LABEL_LATE_PARTITION,
 };
