@@ -132,12 +132,12 @@ def test_small_patches_to_large_documents_after_small_ones(db, topic, within_mem
 
 @pytest.mark.partitions(1)
 def test_reading_again_for_a_wide_table(db, topic, within_memory):
-    columns = [f"c{i}" for i in range(400)]
+    columns = [f"c{i}" for i in range(1500)]
     db.execute(f"""CREATE TABLE t (id int PRIMARY KEY, n int CHECK (abs(n) < 1000000),
-        {", ".join(f"{column} text" for column in columns)})""")
-    events = 60_000
+        {", ".join(f"{column} int" for column in columns)})""")
+    events = 10_000
     topic.produce([{"id": 1, "n": 1_000_000}] + [{"id": 1, "n": 2}] * events)
-    pipeline = {"table": "t", "merge": {"add": ["n"], "last": columns}, "window": "2s"}
+    pipeline = {"table": "t", "merge": {"add": ["n", *columns]}, "window": "3s"}
     with within_memory(64, pipeline):
         wait_for_checkpoints(db, topic)
     assert db.value("SELECT n FROM t") == 2 * events
