@@ -130,6 +130,17 @@ def test_an_open_transaction_is_shown_with_its_partition(db, topic, new_daemon):
     assert daemon.log.count("open transaction") == 1
 
 
+@pytest.mark.real_kafka
+def test_a_drain_that_waits_for_an_open_transaction_says_so(db, topic, new_daemon):
+    daemon = new_daemon(ADD)
+    with topic.transaction([Message({"id": 0, "n": 1})]):
+        add_one(topic, 0)
+        daemon.launch([*daemon.command(), "--drain"])
+        wait_for_cause(daemon, "open transaction holds back partition 0")
+    assert daemon.process.wait() == 0
+    assert db.rows(TOTALS) == [(0, 2)]
+
+
 def test_a_partition_that_is_not_delivered_is_shown(new_daemon, use):
     cluster = use(EmbeddedBroker())
     topic = cluster.create_topic()

@@ -110,6 +110,23 @@ def test_a_fault_of_the_connector_makes_the_pipeline_wait(
     assert db.rows("SELECT id FROM t") == [(1,)] and not db.dead_letters()
 
 
+def test_base64_that_looks_like_a_number_is_not_reached_past_the_first(db, topic, new_daemon):
+    db.execute("CREATE TABLE t (id int PRIMARY KEY, n numeric(12, 2))")
+    topic.produce([change("c", id=1, n="B88="), change("c", id=2, n="1234")])
+    daemon = new_daemon(REPLICA).start()
+    wait_until(lambda: "decimal.handling.mode=string" in daemon.log)
+    daemon.wait_for_state("waiting")
+    assert daemon.stop() == 0
+    assert (db.rows("TABLE t"), db.dead_letters()) == ([], [])
+
+
+def test_a_delete_that_is_keyed_by_an_object_id_is_refused(db, tell):
+    db.execute("CREATE TABLE t (id text PRIMARY KEY, n int); INSERT INTO t VALUES ('k1', 0)")
+    delete = Message({"op": "d", "before": None, "after": None}, {"id": '{"$oid": "k1"}'})
+    tell(REPLICA, [Refused(delete, "22P02", "holds a structure")])
+    assert db.rows("TABLE t") == [("k1", 0)]
+
+
 def test_operations(db, tell):
     db.execute("CREATE TABLE t (id int PRIMARY KEY, a text, n numeric, version int)")
     tell(

@@ -1,10 +1,11 @@
 """Tables and servers that are unusual give the right result, or are refused."""
 
+import re
 import subprocess
 
 import pytest
 
-from harness import Postgres, wait_for_checkpoints
+from harness import Postgres, Proxy, wait_for_checkpoints
 
 ADD = {"table": "t", "merge": {"add": ["n"]}}
 
@@ -129,3 +130,24 @@ def test_a_number_is_that_much_money_in_any_locale(topic, new_daemon, use):
     topic.produce([{"id": 1, "price": 12.34}, {"id": 2, "price": "12,34 €"}])
     new_daemon({"table": "t", "merge": {"last": ["price"]}}, db=db).drain()
     assert db.rows("SELECT price::numeric::text FROM t") == [("12.34",)] * 2
+
+
+def test_a_catalog_without_multiranges_is_read(db, topic, new_daemon):
+    """As on PostgreSQL 13, a query that needs `pg_range.rngmultitypid` fails."""
+    db.execute("CREATE TABLE t (id int PRIMARY KEY, span int4range)")
+    topic.produce([{"id": 1, "span": "[1,5)"}])
+    with Proxy(db) as proxy:
+        proxy.rewrite = lambda data: data.replace(b"rngmultitypid", b"rngnosuchname")
+        daemon = new_daemon({"table": "t", "merge": {"last": ["span"]}}, db=proxy.db)
+        daemon.run("check")
+        daemon.drain()
+    assert db.rows("SELECT span::text FROM t") == [("[1,5)",)]
+
+
+def test_a_server_that_is_too_old_is_told_the_lowest_version(db, new_daemon):
+    db.execute("CREATE TABLE t (id int PRIMARY KEY, n int)")
+    with Proxy(db) as proxy:
+        proxy.rewrite = lambda data: re.sub(rb"(?<=server_version\0)\d\d", b"12", data)
+        daemon = new_daemon(ADD, db=proxy.db)
+        assert "needs 13 or later" in daemon.findings()
+        assert "needs 13 or later" in daemon.drain(status=78)
