@@ -40,6 +40,23 @@ const char *state_name(State state)
     return (const char *[]){"running", "starting", "waiting", "stopped"}[state];
 }
 
+static void count_clear(gpointer count)
+{
+    g_free(((NamedCount *)count)->name);
+}
+
+/* A copy of `counts`, or an empty list for NULL. */
+static GArray *counts_new(const GArray *counts)
+{
+    GArray *copy = g_array_new(false, false, sizeof(NamedCount));
+    g_array_set_clear_func(copy, count_clear);
+    for (guint i = 0; counts && i < counts->len; i++) {
+        const NamedCount *count = &g_array_index(counts, NamedCount, i);
+        g_array_append_vals(copy, &(NamedCount){g_strdup(count->name), count->values}, 1);
+    }
+    return copy;
+}
+
 static void report_clear(gpointer data)
 {
     Report *report = data;
@@ -66,8 +83,8 @@ Board *board_new(const char *name, size_t parts)
     for (size_t i = 0; i < parts; i++)
         board->parts[i] = (Part){STATE_STARTING, .queue.oldest_timestamp_ms = -1};
     board->spans = g_array_new(false, true, sizeof(Span));
-    board->totals.ignored_fields = g_array_new(false, false, sizeof(NamedCount));
-    board->totals.fed_columns = g_array_new(false, false, sizeof(NamedCount));
+    board->totals.ignored_fields = counts_new(NULL);
+    board->totals.fed_columns = counts_new(NULL);
     return board;
 }
 
@@ -208,7 +225,7 @@ static bool add_count(GArray *counts, const char *name, uint64_t values)
     if (count)
         count->values += values;
     else
-        g_array_append_vals(counts, &(NamedCount){g_intern_string(name), values}, 1);
+        g_array_append_vals(counts, &(NamedCount){g_strdup(name), values}, 1);
     return !count;
 }
 
@@ -255,8 +272,8 @@ Report board_read(Board *board)
     pthread_mutex_lock(&board->mutex);
     Report report = board->totals;
     report.name = g_strdup(report.name);
-    report.ignored_fields = g_array_copy(report.ignored_fields);
-    report.fed_columns = g_array_copy(report.fed_columns);
+    report.ignored_fields = counts_new(report.ignored_fields);
+    report.fed_columns = counts_new(report.fed_columns);
     report.state = worst_part(board)->state;
     const char *cause = worst_part(board)->cause;
     report.cause = cause ? g_strdup(cause) : join_holdups(board);

@@ -26,7 +26,7 @@ typedef struct {
 } Latency;
 
 typedef struct {
-    const char *name; /* interned */
+    char *name;
     uint64_t values;
 } NamedCount;
 
