@@ -3,7 +3,9 @@
 #include "lib/prefetch.h"
 #include "lib/queue/retry.h"
 
-/* Keys that fall due within one tick share a transaction. */
+/* Keys that fall due within this part of the window leave together, early rather than late. */
+#define EARLY_SHARE(window_us) ((window_us) / 10)
+/* Those that fall due again within one tick share a transaction too. */
 #define LONGEST_TICK_US (10 * G_TIME_SPAN_MILLISECOND)
 /* With no rows to write, a base that has moved is stored this soon, and our claim is checked
  * this often. */
@@ -158,7 +160,9 @@ static size_t most_keys(const Engine *engine, Lane lane)
 /* The latest time at which a key may be due, to be taken now. */
 static int64_t reach_us(const Engine *engine, Lane lane, int64_t now_us)
 {
-    return lane == LANE_PROMPT && writes_early(engine) ? NEVER : now_us;
+    if (lane != LANE_PROMPT)
+        return now_us;
+    return writes_early(engine) ? NEVER : now_us + EARLY_SHARE(engine->plan->spec->window_us);
 }
 
 /* Returns whether the batch filled up. */
