@@ -39,6 +39,7 @@ daemon_sources = files(
   'postgres/ids.c',
   'postgres/letters.c',
   'postgres/params.c',
+  'postgres/prepared.c',
   'postgres/row_ledger.c',
   'postgres/rows.c',
   'postgres/rows_read.c',

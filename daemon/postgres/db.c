@@ -1,6 +1,7 @@
 #include "daemon/postgres/db.h"
 
 #include "daemon/pulse.h"
+#include "daemon/postgres/prepared.h"
 
 #include <poll.h>
 #include <string.h>
@@ -33,6 +34,7 @@ struct Db {
     char *label;
     const Bell *cancel;
     PGconn *connection;
+    Prepared *prepared; /* NULL behind a pooler */
     char *trouble; /* why there is no connection */
     bool in_transaction;
     guint queued;
@@ -70,6 +72,7 @@ Db *db_new(const DatabaseSettings *settings, const char *label, const Bell *canc
 void db_disconnect(Db *db)
 {
     g_clear_pointer(&db->connection, PQfinish);
+    g_clear_pointer(&db->prepared, prepared_free);
     db->in_transaction = false;
 }
 
@@ -129,10 +132,13 @@ static void connect_now(Db *db)
         PQsetNoticeProcessor(db->connection, ignore_notice, NULL);
 }
 
-static Ticket enqueue(Db *db, const char *sql, const Params *params, bool binary, bool only_parse)
+static Ticket enqueue(Db *db, const char *sql, const Params *params, bool binary)
 {
     g_autofree char *text = sql_in_schema(sql, db->settings);
-    if (db->connection && !params_send(params, db->connection, text, binary, only_parse))
+    bool is_sent = db->prepared ? prepared_send(db->prepared, db->connection, text, params, binary,
+                                                &db->queued)
+                                : !db->connection || params_send(params, db->connection, text, binary);
+    if (!is_sent)
         give_up(db, PQerrorMessage(db->connection));
     return db->queued++;
 }
@@ -142,12 +148,12 @@ static Ticket enqueue_text(Db *db, const char *sql, va_list arguments)
     g_autoptr(Params) params = params_new();
     for (const char *text = NULL; (text = va_arg(arguments, const char *));)
         params_add_text(params, 0, text);
-    return enqueue(db, sql, params, false, false);
+    return enqueue(db, sql, params, false);
 }
 
 Ticket db_send(Db *db, const char *sql, const Params *params)
 {
-    return enqueue(db, sql, params, true, false);
+    return enqueue(db, sql, params, true);
 }
 
 Ticket db_send_over(Db *db, const char *before, const Params *params, const char *after)
@@ -168,7 +174,10 @@ Ticket db_send_text(Db *db, const char *sql, ...)
 
 void db_send_for_parsing(Db *db, const char *sql, const Params *params)
 {
-    enqueue(db, sql, params, false, true);
+    g_autofree char *text = sql_in_schema(sql, db->settings);
+    if (db->connection && !params_prepare(params, db->connection, "", text))
+        give_up(db, PQerrorMessage(db->connection));
+    db->queued++;
 }
 
 Ticket db_send_for_description(Db *db)
@@ -232,6 +241,8 @@ static bool receive(Db *db, guint expected, const GString *copied, GError **erro
     g_clear_pointer(&db->failure, PQclear);
     int64_t start_us = g_get_monotonic_time();
     collect(db, copied);
+    if (db->prepared)
+        prepared_settle(db->prepared, db->results);
     int64_t waited_us = g_get_monotonic_time() - start_us;
     /* A server that ends a statement for taking too long has not been silent. */
     bool has_timed_out =
@@ -305,19 +316,32 @@ PGresult *db_query(Db *db, GError **error, const char *sql, ...)
     return db_sync(db, error) ? db_take_result(db, ticket) : NULL;
 }
 
+/* A pooler tells its client a process id of its own making. */
+static void prepare_if_direct(Db *db)
+{
+    g_autoptr(PGresult) session = db_query(db, NULL, "SELECT pg_backend_pid()", NULL);
+    if (session && db_integer(session, 0, 0) == PQbackendPID(db->connection))
+        db->prepared = prepared_new();
+}
+
 void db_begin(Db *db)
 {
     db_roll_back(db);
     db->queued = 0;
-    if (bell_is_rung(db->cancel))
+    if (bell_is_rung(db->cancel)) {
         give_up(db, "stopping");
-    else if (!db->connection)
+    } else if (!db->connection) {
         connect_now(db);
+        prepare_if_direct(db);
+    }
     db->in_transaction = db->connection != NULL;
 
     /* A commit that a crash could undo would go unnoticed behind a pooler. */
     int64_t timeout_us = db->settings->timeout_us;
+    const char *upkeep = db->prepared ? prepared_take_upkeep(db->prepared) : NULL;
     db_send_text(db, "BEGIN ISOLATION LEVEL READ COMMITTED", NULL);
+    if (upkeep)
+        db_send_text(db, upkeep, NULL);
     db_send_text(
         db,
         "SELECT set_config('statement_timeout', $1, true), "

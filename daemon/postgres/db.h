@@ -1,7 +1,8 @@
 /* A PostgreSQL connection on which no call can hang.
  *
  * Statements are queued, then sent together by db_sync(), in one round trip. All work happens in
- * transactions, with unnamed statements and local settings, so a pooler may stand in between.
+ * transactions, with local settings, so a pooler may stand in between. Where none does, statements
+ * that recur are prepared.
  * One thread at a time. */
 #pragma once
 

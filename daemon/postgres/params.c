@@ -148,23 +148,68 @@ char *params_relation(const Params *params)
     return g_string_free(g_string_append(sql, ") u"), false);
 }
 
-bool params_send(const Params *params, PGconn *connection, const char *sql, bool binary,
-                 bool only_parse)
+size_t params_bytes(const Params *params)
+{
+    return params ? params->bytes->len : 0;
+}
+
+void params_append_types(const Params *params, GString *out)
+{
+    for (guint i = 0; params && i < params->list->len; i++)
+        g_string_append_printf(out, " %u", g_array_index(params->list, Param, i).oid);
+}
+
+/* The parameters as libpq takes them. */
+typedef struct {
+    int count;
+    Oid *oids;
+    const char **values;
+    int *lengths;
+    int *formats;
+} Flattened;
+
+static Flattened flatten(const Params *params)
 {
     guint count = params ? params->list->len : 0;
-    g_autofree Oid *oids = g_new(Oid, count);
-    g_autofree const char **values = g_new(const char *, count);
-    g_autofree int *lengths = g_new(int, count);
-    g_autofree int *formats = g_new(int, count);
+    Flattened all = {(int)count, g_new(Oid, count), g_new(const char *, count), g_new(int, count),
+                     g_new(int, count)};
     for (guint i = 0; i < count; i++) {
         const Param *param = &g_array_index(params->list, Param, i);
         size_t end = i + 1 < count ? param[1].start : params->bytes->len;
-        oids[i] = param->oid;
-        lengths[i] = (int)(end - param->start);
-        values[i] = lengths[i] ? params->bytes->str + param->start : NULL;
-        formats[i] = param->is_array;
+        all.oids[i] = param->oid;
+        all.lengths[i] = (int)(end - param->start);
+        all.values[i] = all.lengths[i] ? params->bytes->str + param->start : NULL;
+        all.formats[i] = param->is_array;
     }
-    if (only_parse)
-        return PQsendPrepare(connection, "", sql, (int)count, oids);
-    return PQsendQueryParams(connection, sql, (int)count, oids, values, lengths, formats, binary);
+    return all;
+}
+
+static void flattened_clear(Flattened *all)
+{
+    g_free(all->oids);
+    g_free(all->values);
+    g_free(all->lengths);
+    g_free(all->formats);
+}
+
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Flattened, flattened_clear)
+
+bool params_send(const Params *params, PGconn *connection, const char *sql, bool binary)
+{
+    g_auto(Flattened) all = flatten(params);
+    return PQsendQueryParams(connection, sql, all.count, all.oids, all.values, all.lengths,
+                             all.formats, binary);
+}
+
+bool params_prepare(const Params *params, PGconn *connection, const char *name, const char *sql)
+{
+    g_auto(Flattened) all = flatten(params);
+    return PQsendPrepare(connection, name, sql, all.count, all.oids);
+}
+
+bool params_send_prepared(const Params *params, PGconn *connection, const char *name, bool binary)
+{
+    g_auto(Flattened) all = flatten(params);
+    return PQsendQueryPrepared(connection, name, all.count, all.values, all.lengths, all.formats,
+                               binary);
 }

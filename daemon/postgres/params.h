@@ -53,7 +53,15 @@ void params_put_value(Params *params, const Type *type, const Value *value);
 /* "(SELECT ...) u", with a column for each array. */
 char *params_relation(const Params *params);
 
-/* Queues the statement on a connection in pipeline mode, for a result in binary or text.
- * With `only_parse` it is checked and not run. `params` may be NULL. */
-bool params_send(const Params *params, PGconn *connection, const char *sql, bool binary,
-                 bool only_parse);
+/* For each of the rest, `params` may be NULL. */
+
+size_t params_bytes(const Params *params);
+
+/* Appends a text that is the same only for parameters of the same types. */
+void params_append_types(const Params *params, GString *out);
+
+/* These queue a request on a connection in pipeline mode. A result is in binary or in text. The name
+ * "" has a statement checked, and lasts until the next. */
+bool params_send(const Params *params, PGconn *connection, const char *sql, bool binary);
+bool params_prepare(const Params *params, PGconn *connection, const char *name, const char *sql);
+bool params_send_prepared(const Params *params, PGconn *connection, const char *name, bool binary);
