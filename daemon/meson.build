@@ -45,6 +45,7 @@ daemon_sources = files(
   'postgres/rows_read.c',
   'postgres/rows_write.c',
   'postgres/schema.c',
+  'postgres/screen.c',
   'postgres/store.c',
   'postgres/target.c',
   'postgres/verdict.c',

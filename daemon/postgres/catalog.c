@@ -102,6 +102,52 @@ static bool load_ties(Db *db, Table *table, const char *oid, GError **error)
     return found != NULL;
 }
 
+static void constraint_free(gpointer data)
+{
+    Constraint *constraint = data;
+    g_free(constraint->name);
+    g_strfreev(constraint->columns);
+    g_free(constraint->expression);
+    g_free(constraint->parent);
+    g_strfreev(constraint->referenced);
+    g_strfreev(constraint->comparisons);
+    g_free(constraint);
+}
+
+/* A foreign key that is not validated lets an old orphan be updated. */
+static const char constraints_sql[] =
+    "SELECT conname, " NAMES_OF("conrelid", "conkey") ", pg_get_expr(conbin, conrelid), "
+    "(SELECT format('%I.%I', nspname, relname) FROM pg_class c "
+    " JOIN pg_namespace n ON n.oid = relnamespace WHERE c.oid = confrelid), "
+    NAMES_OF("confrelid", "confkey") ", "
+    "(SELECT json_agg(format('OPERATOR(%s.%s)', oprnamespace::regnamespace, oprname) ORDER BY place) "
+    " FROM unnest(conpfeqop) WITH ORDINALITY k (oid, place) JOIN pg_operator USING (oid)), "
+    "confrelid = conrelid FROM pg_constraint k, pg_class own "
+    "WHERE own.oid = $1 AND conrelid = $1 AND conparentid = 0 AND 0 < ALL (conkey) "
+    "AND to_jsonb(k) ->> 'conenforced' IS DISTINCT FROM 'false' "
+    "AND to_jsonb(k) ->> 'conperiod' IS DISTINCT FROM 'true' "
+    "AND CASE contype WHEN 'c' THEN NOT connoinherit WHEN 'f' THEN convalidated "
+    "  AND has_table_privilege(confrelid, 'SELECT') AND NOT row_security_active(confrelid) "
+    "  AND (SELECT has_schema_privilege(relnamespace, 'USAGE') FROM pg_class WHERE oid = confrelid) "
+    "  END AND NOT relhasrules AND (relkind = 'p' OR NOT relhassubclass) "
+    "AND NOT EXISTS (SELECT FROM pg_trigger WHERE NOT tgisinternal "
+    "  AND (tgrelid = $1 OR tgrelid IN (SELECT relid FROM pg_partition_tree($1))))";
+
+static bool load_constraints(Db *db, Catalog *catalog, const char *oid, GError **error)
+{
+    g_autoptr(PGresult) found = db_query(db, error, constraints_sql, oid, NULL);
+    for (int row = 0; row < PQntuples(found); row++) {
+        Constraint constraint = {
+            g_strdup(db_text(found, row, 0)),    parse_names(db_text(found, row, 1)),
+            g_strdup(db_text(found, row, 2)),    g_strdup(db_text(found, row, 3)),
+            parse_names(db_text(found, row, 4)), parse_names(db_text(found, row, 5)),
+            db_flag(found, row, 6),
+        };
+        g_ptr_array_add(catalog->constraints, g_memdup2(&constraint, sizeof constraint));
+    }
+    return found != NULL;
+}
+
 static bool check_server(Db *db, GError **error)
 {
     if (!db_sync(db, error))
@@ -138,6 +184,7 @@ Catalog *catalog_load(Db *db, const char *table, GError **error)
     g_autoptr(Catalog) catalog = g_new0(Catalog, 1);
     catalog->equality = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
     catalog->index_key = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    catalog->constraints = g_ptr_array_new_with_free_func(constraint_free);
     catalog->fingerprint = check_server(db, error) ? fingerprint_take(db, table, error) : NULL;
     g_autoptr(PGresult) found = catalog->fingerprint ? find_table(db, table, error) : NULL;
     if (!found)
@@ -152,7 +199,8 @@ Catalog *catalog_load(Db *db, const char *table, GError **error)
     const char *oid = db_text(found, 0, 0);
     if (!catalog_load_columns(db, catalog, oid, error) ||
         !load_checks(db, catalog->table, oid, error) ||
-        !load_unique_keys(db, catalog, oid, error) || !load_ties(db, catalog->table, oid, error))
+        !load_unique_keys(db, catalog, oid, error) || !load_ties(db, catalog->table, oid, error) ||
+        !load_constraints(db, catalog, oid, error))
         return NULL;
     return g_steal_pointer(&catalog);
 }
@@ -163,6 +211,7 @@ void catalog_free(Catalog *catalog)
         return;
     g_hash_table_unref(catalog->equality);
     g_hash_table_unref(catalog->index_key);
+    g_ptr_array_unref(catalog->constraints);
     table_free(catalog->table);
     g_free(catalog->schema);
     g_free(catalog->name);

@@ -4,6 +4,17 @@
 #include "daemon/postgres/fingerprint.h"
 #include "lib/plan/table.h"
 
+/* A constraint that a query can check as surely as a write would: a CHECK or a foreign key. */
+typedef struct {
+    char *name;
+    GStrv columns;
+    char *expression;  /* of a CHECK */
+    char *parent;      /* of a foreign key, as in SQL */
+    GStrv referenced;  /* the parent's columns */
+    GStrv comparisons; /* the operator for each, with the parent's on its left */
+    bool is_to_itself;
+} Constraint;
+
 typedef struct {
     Table *table;
     char *schema; /* the two parts of its name, unquoted */
@@ -13,6 +24,7 @@ typedef struct {
     bool has_hooks;        /* triggers, foreign keys or rules, now or once */
     GHashTable *equality;  /* column name -> the operator that its index uses */
     GHashTable *index_key; /* "schema.name" of a unique index, here or on a partition -> GStrv */
+    GPtrArray *constraints; /* of Constraint; none if a trigger or rule could decide otherwise */
     Fingerprint *fingerprint;
 } Catalog;
 

@@ -34,6 +34,14 @@ char *rows_update_sql(const Selection *selection, Params *params);
  * so. */
 char *rows_count_passed_over_sql(const Selection *selection, bool are_updates, Params *params);
 
+/* Adds what the condition needs that `t` is the very row version that was read. */
+char *rows_add_unchanged_match(const Selection *selection, Params *params);
+
+/* The expression for a merged column, or NULL if no row writes it. Rows that do not write it get
+ * `otherwise`, which may be NULL. */
+char *rows_add_column(const Selection *selection, size_t index, const char *otherwise,
+                      Params *params);
+
 /* `ids` is used if the plan has an id column. */
 char *rows_insert_sql(const Selection *selection, IdPool *ids, Params *params);
 

@@ -8,9 +8,9 @@ static const Row *row_at(const Selection *selection, guint index)
     return selection->rows->pdata[index];
 }
 
-/* The condition that `t` is the very row version that was read. xmin catches writers that leave
- * the version column alone, and ctid saves a second descent of the index. */
-static char *add_unchanged_match(const Selection *selection, Params *params)
+/* xmin catches writers that leave the version column alone, and ctid saves a second descent of the
+ * index. */
+char *rows_add_unchanged_match(const Selection *selection, Params *params)
 {
     guint count = selection->rows->len;
     GString *match = g_string_new(NULL);
@@ -40,7 +40,7 @@ static char *add_unchanged_match(const Selection *selection, Params *params)
 static char *match_unchanged(const Selection *selection, const char *verb, const char *joiner,
                              Params *params)
 {
-    g_autofree char *match = add_unchanged_match(selection, params);
+    g_autofree char *match = rows_add_unchanged_match(selection, params);
     g_autofree char *relation = params_relation(params);
     /* In an heir that has come since the table was loaded, the same ctid is another row. */
     const char *scope = selection->target->catalog->has_children ? "" : "ONLY ";
@@ -83,9 +83,7 @@ static void prefetch_after(const Selection *selection, guint row, size_t column)
         prefetch(value->bytes, 2 * CACHE_LINE_BYTES);
 }
 
-/* The expression for a merged column, or NULL if no row writes it. Rows that do not write it get
- * `otherwise`, which may be NULL. */
-static char *add_column(const Selection *selection, size_t index, const char *otherwise,
+char *rows_add_column(const Selection *selection, size_t index, const char *otherwise,
                         Params *params)
 {
     const PlanColumn *column = &selection->plan->columns[index];
@@ -155,7 +153,7 @@ static void assign_merged(Assignments *assignments, const Selection *selection, 
         g_autofree char *as_it_is = g_strconcat("t.", name, NULL);
         if (touches || plan->columns[i].rule != RULE_TOUCH)
             assign(assignments, plan->columns[i].column,
-                   add_column(selection, i, as_it_is, params));
+                   rows_add_column(selection, i, as_it_is, params));
     }
 }
 
@@ -191,7 +189,7 @@ static char *add_inserted_column(const Selection *selection, size_t index, Param
     const PlanColumn *column = &selection->plan->columns[index];
     g_autofree char *fallback =
         column->default_sql ? rows_cast(column->default_sql, column->type) : NULL;
-    char *value = add_column(selection, index, fallback, params);
+    char *value = rows_add_column(selection, index, fallback, params);
     /* Left out, a column takes its own default. */
     if (!value && column->default_sql != column->column->default_sql)
         return g_steal_pointer(&fallback);

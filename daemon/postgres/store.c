@@ -2,6 +2,7 @@
 #include "daemon/postgres/store.h"
 
 #include "daemon/postgres/history.h"
+#include "daemon/postgres/screen.h"
 #include "daemon/postgres/verdict.h"
 #include "daemon/postgres/writes.h"
 
@@ -24,6 +25,7 @@ typedef struct {
     Db *db;
     const Target *target;
     Ledger *ledger;
+    Screen *screen;
     IdPool *ids;
     size_t new_rows_in_a_row;
 } PgStore;
@@ -141,9 +143,14 @@ static StoreResult write_rows(Store *store, Transaction *transaction)
                                   ? self->new_rows_in_a_row + transaction->row_count
                                   : 0;
     g_auto(Writes) writes = writes_select(self->db, self->target, transaction);
-    StoreResult result = writes_send(&writes, self->ids);
+    StoreResult result = screen_rows(self->screen, transaction);
+    if (result == STORE_OK)
+        result = writes_send(&writes, self->ids);
     if (result == STORE_OK)
         result = record_and_sync(self, transaction);
+    if (setback_is_refusal(result) && screen_learn(self->screen, transaction->plan) &&
+        transaction->objections)
+        return STORE_OBJECTED;
     /* Any error may come of making a row that exists, since its defaults are worked out first. */
     if (result == STORE_FAILED && transaction->is_presumed && db_failure(self->db))
         return STORE_BLOCKED;
@@ -180,7 +187,7 @@ Store *store_new(Db *db, const Target *target, Ledger *ledger)
 {
     const Column *id_column = (target->fold_plan ? target->fold_plan : target->plan)->id_column;
     PgStore *self = g_new(PgStore, 1);
-    *self = (PgStore){{read_rows, write_rows, commit, roll_back}, db, target, ledger};
+    *self = (PgStore){{read_rows, write_rows, commit, roll_back}, db, target, ledger, screen_new(db, target)};
     if (id_column && ledger)
         self->ids = id_pool_new(&target->pipeline->ids, id_column);
     return &self->store;
@@ -188,8 +195,10 @@ Store *store_new(Db *db, const Target *target, Ledger *ledger)
 
 void store_free(Store *store)
 {
-    if (store)
-        id_pool_free(((PgStore *)store)->ids);
+    if (!store)
+        return;
+    screen_free(((PgStore *)store)->screen);
+    id_pool_free(((PgStore *)store)->ids);
     g_free(store);
 }
 

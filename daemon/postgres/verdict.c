@@ -57,6 +57,14 @@ static bool is_from_a_function(const Db *db)
     return *field(db, PG_DIAG_CONTEXT);
 }
 
+const char *verdict_broken_constraint(const Db *db)
+{
+    const char *sqlstate = field(db, PG_DIAG_SQLSTATE);
+    bool is_broken = g_str_equal(sqlstate, SQLSTATE_CHECK_VIOLATION) ||
+                     g_str_equal(sqlstate, SQLSTATE_FOREIGN_KEY);
+    return is_broken && !is_from_a_function(db) ? field(db, PG_DIAG_CONSTRAINT_NAME) : NULL;
+}
+
 /* Someone else inserted the row, or the dedupe id, that we found missing. */
 static bool lost_a_race(const Db *db, const Target *target)
 {

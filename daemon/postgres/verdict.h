@@ -11,6 +11,9 @@ bool verdict_is_denial(const Db *db);
 /* Whether the statement itself is wrong, as SQL that a user wrote may be. */
 bool verdict_is_bad_sql(const Db *db);
 
+/* The CHECK or foreign key that our own statement broke, or NULL. */
+const char *verdict_broken_constraint(const Db *db);
+
 /* What it means for a write. Sets `refusal` from it and from `error`. To tell a locked table from a
  * held row it asks the server, in a transaction that replaces the failed one. */
 StoreResult verdict_of_failure(Db *db, const Target *target, const GError *error, Refusal *refusal);

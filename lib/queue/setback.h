@@ -11,6 +11,7 @@ typedef enum {
     STORE_FAILED,    /* the connection, the server or the set-up: the writer must start afresh */
     STORE_STALLED,   /* a whole table is locked */
     STORE_OVERSIZED, /* the rows are too large to be read together */
+    STORE_OBJECTED,  /* it names rows that it would refuse, or with none is worth asking again */
 
     /* In the way of one row, whichever of its events is written. */
     STORE_BLOCKED, /* a lock was not had in time, or a row changed or appeared since the read */

@@ -35,7 +35,8 @@ typedef struct {
     bool must_wait; /* for its row's lock */
     int64_t waited_us;
     RunState state;
-    size_t row; /* in the transaction under way */
+    size_t row;        /* in the transaction under way */
+    size_t row_events; /* how many that has there, if this is the first */
 } RunEvent;
 
 /* Each of these copies the message. The second is skipped if `refusal` is NULL. */

@@ -191,6 +191,16 @@ static void put_back(Line *line, GPtrArray *staying, bool has_advanced, Moment m
                                   longest->refusal.reason, longest->failing_since_us);
 }
 
+/* Refused events fall due on a grid, so that many share a question to the store. */
+static void back_off(const Line *line, RunEvent *event, int64_t now_us, GRand *jitter)
+{
+    StoreResult setback = event->retries.setback;
+    int64_t pause_us =
+        retries_note(&event->retries, line->plan->spec, setback, event->waited_us, jitter);
+    int64_t grid_us = setback_is_refusal(setback) ? 1L << (g_bit_storage((gulong)pause_us / 2) - 1) : 1;
+    event->due_us = (now_us + pause_us) / grid_us * grid_us;
+}
+
 void line_settle(Line *line, LinePart part, GPtrArray *events, Moment moment, GRand *jitter)
 {
     Part *own = &line->parts[part];
@@ -202,9 +212,7 @@ void line_settle(Line *line, LinePart part, GPtrArray *events, Moment moment, GR
     for (guint i = 0; i < events->len; i++) {
         RunEvent *event = events->pdata[i];
         if (event->state == RUN_FAILED)
-            event->due_us =
-                moment.now_us + retries_note(&event->retries, line->plan->spec,
-                                             event->retries.setback, event->waited_us, jitter);
+            back_off(line, event, moment.now_us, jitter);
         if (event->state == RUN_DONE || part == LINE_FRESH)
             count(line, part, event, -1);
         if (event->state == RUN_DONE)

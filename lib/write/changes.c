@@ -79,14 +79,44 @@ static void apply(Cargo *cargo, Work *work)
     }
 }
 
-Attempt changes_write(Batch *batch, Store *store, Item **items, size_t count, LockMode lock)
+/* Those items leave the list. Returns how many rows the rest have. */
+static size_t withdraw_objected(const Plan *plan, Changes *changes, const GArray *objections)
 {
-    g_autofree StoreResult *results = g_new0(StoreResult, count);
-    Changes changes = {{0, lay_out, apply}, items, count, results};
-    for (size_t i = 0; i < count; i++)
+    size_t staying = 0;
+    size_t staying_rows = 0;
+    size_t end = 0;
+    guint next = 0;
+    for (size_t i = 0; i < changes->count; i++) {
+        Item *item = changes->items[i];
+        size_t rows = count_rows(plan, item);
+        guint first = next;
+        for (end += rows;
+             next < objections->len && g_array_index(objections, Objection, next).row < end; next++)
+            item->setback = g_array_index(objections, Objection, next).result;
+        if (next == first) {
+            changes->items[staying++] = item;
+            staying_rows += rows;
+        }
+    }
+    changes->count = staying;
+    return staying_rows;
+}
+
+Attempt changes_write(Batch *batch, Store *store, Item **items, size_t *count, LockMode lock)
+{
+    g_autofree StoreResult *results = g_new0(StoreResult, *count);
+    Changes changes = {{0, lay_out, apply}, items, *count, results};
+    for (size_t i = 0; i < changes.count; i++)
         changes.cargo.rows += count_rows(batch->plan, items[i]);
     Attempt attempt = transaction_run(batch, store, &changes.cargo, lock);
-    for (size_t i = 0; i < count && attempt.result == STORE_OK; i++) {
+    if (attempt.result == STORE_OBJECTED) {
+        changes.cargo.rows = withdraw_objected(batch->plan, &changes, attempt.objections);
+        changes.cargo.is_screened = true;
+        attempt_clear(&attempt);
+        attempt = changes.count ? transaction_run(batch, store, &changes.cargo, lock) : (Attempt){0};
+    }
+    *count = changes.count;
+    for (size_t i = 0; i < changes.count && attempt.result == STORE_OK; i++) {
         items[i]->is_done = results[i] == STORE_OK;
         items[i]->setback = results[i];
         batch->tally.conflicts += results[i] == STORE_BLOCKED;

@@ -1,5 +1,5 @@
-/* The fast path: folded keys, in key order. When a transaction fails, halving finds the keys at
- * fault. Each half is a transaction of its own, since savepoints slow down every other session. */
+/* The fast path: folded keys, in key order. When a transaction fails, and the store cannot name
+ * the keys at fault, halving finds them. Each half is a transaction of its own, since savepoints slow down every other session. */
 #include "lib/write/changes.h"
 #include "lib/write/order.h"
 #include "lib/write/writer.h"
@@ -40,8 +40,8 @@ static void write_items(KeyWriter *writer, Item **items, size_t count, LockMode 
         set_back(batch, items, count, STORE_STALLED);
     if (!batch_can_go_on(batch) || writer->failures_left == 0)
         return;
-    Attempt attempt = changes_write(batch, writer->store, items, count, lock);
-    refusal_clear(&attempt.refusal);
+    Attempt attempt = changes_write(batch, writer->store, items, &count, lock);
+    attempt_clear(&attempt);
     if (attempt.result == STORE_OK || attempt.result == STORE_FAILED)
         return;
     writer->failures_left--;

@@ -1,5 +1,34 @@
 #include "lib/write/pass.h"
 
+Pass pass_new(Batch *batch, Store *store, LockMode lock, const Holds *earlier)
+{
+    return (Pass){batch, store, lock, holds_new(), earlier, g_hash_table_new(NULL, NULL)};
+}
+
+void pass_clear(Pass *pass)
+{
+    holds_free(pass->holds);
+    g_hash_table_unref(pass->limits);
+}
+
+/* 0 for none. */
+static size_t limit_of(const Pass *pass, const RunEvent *event)
+{
+    return g_hash_table_size(pass->limits) && run_event_has_row(event)
+               ? GPOINTER_TO_SIZE(g_hash_table_lookup(pass->limits, event->stakes[0].holds))
+               : 0;
+}
+
+static void set_limit(Pass *pass, const RunEvent *event, size_t limit)
+{
+    g_hash_table_insert(pass->limits, event->stakes[0].holds, GSIZE_TO_POINTER(limit));
+}
+
+bool pass_has_halved_row(const Pass *pass, const RunEvent *event)
+{
+    return limit_of(pass, event) > 0;
+}
+
 /* Whether every earlier event of its partition is finished, in this run or elsewhere. */
 static bool has_its_turn(const Pass *pass, const RunEvent *event)
 {
@@ -29,17 +58,55 @@ static bool needs_its_turn(const Pass *pass, const RunEvent *event, StoreResult 
            !setback_has_lasted(pass->batch->plan->spec, refusal, event->waited_us);
 }
 
-static void judge_alone(const Pass *pass, Span *span, RunEvent *event, const Attempt *attempt)
+static void judge_alone(const Pass *pass, Span *span, RunEvent *event, StoreResult result,
+                        const Refusal *refusal)
 {
-    StoreResult result = attempt->result;
     bool is_final = setback_is_refusal(result) && is_final_in_turn(pass, event, result);
     event->awaits_turn =
         is_final && needs_its_turn(pass, event, result) && !has_its_turn(pass, event);
     if (is_final && !event->awaits_turn) {
-        refusal_copy(&event->refusal, &attempt->refusal);
+        refusal_copy(&event->refusal, refusal);
         event->is_refused = true;
     } else {
-        span_set_back(span, event, result, &attempt->refusal);
+        span_set_back(span, event, result, refusal);
+    }
+}
+
+/* Returns whether the next span will differ. An event's turn cannot be told while an earlier one is
+ * still untried. */
+static bool judge_objections(Pass *pass, Span *span, const GArray *objections)
+{
+    g_autofree const Objection **by_row = g_new0(const Objection *, span->firsts->len);
+    for (guint i = 0; i < objections->len; i++)
+        by_row[g_array_index(objections, Objection, i).row] = &g_array_index(objections, Objection, i);
+
+    bool will_differ = false;
+    bool follows_untried = false;
+    for (guint i = 0; i < span->events->len; i++) {
+        RunEvent *event = span->events->pdata[i];
+        bool is_first = run_event_has_row(event) && span->firsts->pdata[event->row] == event;
+        const Objection *objection = is_first ? by_row[event->row] : NULL;
+        if (objection && holds_block(pass->holds, event)) {
+            will_differ = true;
+        } else if (objection && event->row_events > 1) {
+            set_limit(pass, event, event->row_events / 2);
+            will_differ = true;
+        } else if (objection && !(follows_untried && is_final_in_turn(pass, event, objection->result) &&
+                                  needs_its_turn(pass, event, objection->result))) {
+            judge_alone(pass, span, event, objection->result, &objection->refusal);
+            will_differ = true;
+        }
+        follows_untried |= event->state == RUN_UNTRIED && run_event_has_row(event);
+    }
+    return will_differ;
+}
+
+static void raise_limits(Pass *pass, const Span *span)
+{
+    for (guint i = 0; i < span->firsts->len; i++) {
+        const RunEvent *first = span->firsts->pdata[i];
+        if (limit_of(pass, first) == first->row_events)
+            set_limit(pass, first, 2 * first->row_events);
     }
 }
 
@@ -62,7 +129,19 @@ static bool is_known_slow(const RunEvent *event)
     return run_event_has_row(event) && event->retries.setback == STORE_SLOW;
 }
 
-/* Adds up to `most` of the events that may be tried now, and sets aside those that it passes. */
+/* Adds an event that may be tried now, unless its row has all that it may. Returns whether a later
+ * one may still join the span. */
+static bool offer(const Pass *pass, Span *span, RunEvent *event)
+{
+    size_t limit = limit_of(pass, event);
+    if (limit && span_count_row(span, event) >= limit)
+        return !ties_exist(pass->batch->ties);
+    if (is_known_slow(event) && span->events->len)
+        return false;
+    return span_add(span, event) && !is_known_slow(event);
+}
+
+/* Adds up to `most` events, and sets aside those on the way that may not be tried now. */
 static void fill(const Pass *pass, Span *span, RunEvent **events, size_t count, size_t most)
 {
     for (size_t i = 0; i < count && span->events->len < most; i++) {
@@ -73,8 +152,7 @@ static void fill(const Pass *pass, Span *span, RunEvent **events, size_t count, 
             holds_set_aside(pass->holds, event, RUN_BEHIND);
         else if (!event->is_due && !(event->awaits_turn && has_its_turn(pass, event)))
             holds_set_aside(pass->holds, event, RUN_RESTING);
-        else if ((is_known_slow(event) && span->events->len) || !span_add(span, event) ||
-                 is_known_slow(event))
+        else if (!offer(pass, span, event))
             return;
     }
 }
@@ -87,25 +165,28 @@ static size_t write_span(Pass *pass, RunEvent **events, size_t count, size_t mos
     fill(pass, &span, events, count, most);
     if (span.events->len == 0)
         return most;
-    Attempt attempt = span_write(&span, pass->store, pass->lock);
-    g_auto(Refusal) refusal = attempt.refusal;
+    g_auto(Attempt) attempt = span_write(&span, pass->store, pass->lock);
     RunEvent **tried = (RunEvent **)span.events->pdata;
     size_t length = span.events->len;
 
     bool is_blocked = attempt.result == STORE_BLOCKED;
-    if (attempt.result == STORE_OK)
+    if (attempt.result == STORE_OK) {
+        raise_limits(pass, &span);
         return span.firsts->len && most < count ? 2 * most : most;
+    }
     if (attempt.result == STORE_FAILED || length == 0)
         return most;
+    if (attempt.result == STORE_OBJECTED)
+        return judge_objections(pass, &span, attempt.objections) ? most : MAX(length / 2, 1);
     if (attempt.result == STORE_STALLED) {
-        set_back_all(&span, events, count, STORE_STALLED, &refusal);
+        set_back_all(&span, events, count, STORE_STALLED, &attempt.refusal);
     } else if (is_blocked && pass->lock < LOCK_SKIP) {
         pass->batch->tally.conflicts++;
         pass->lock = LOCK_SKIP;
     } else if (is_blocked && (attempt.failed_to_read || pass->lock == LOCK_WAIT)) {
         set_back_all(&span, tried, length, STORE_BLOCKED, NULL);
     } else if (length == 1) {
-        judge_alone(pass, &span, tried[0], &attempt);
+        judge_alone(pass, &span, tried[0], attempt.result, &attempt.refusal);
     } else {
         return length / 2;
     }

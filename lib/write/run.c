@@ -47,14 +47,13 @@ static GPtrArray *list_failed_rows(const Pass *pass)
 /* Passes over some of the events again, by themselves. */
 static void repeat(const Pass *first, GPtrArray *events, LockMode lock)
 {
-    g_autoptr(Holds) holds = holds_new();
+    g_auto(Pass) pass = pass_new(first->batch, first->store, lock, first->holds);
     for (guint i = 0; i < events->len; i++) {
         RunEvent *event = events->pdata[i];
         event->state = RUN_UNTRIED;
         event->is_due = true;
     }
-    pass_write(&(Pass){first->batch, first->store, lock, holds, first->holds},
-               (RunEvent **)events->pdata, events->len);
+    pass_write(&pass, (RunEvent **)events->pdata, events->len);
 }
 
 /* A later event may undo what is wrong with the first, as when a child's parent has come and gone.
@@ -68,8 +67,7 @@ static bool write_together(const Pass *pass, const GPtrArray *row)
     span_init(&span, pass->batch, holds);
     for (guint i = 0; i < row->len && span_add(&span, row->pdata[i]); i++)
         ((RunEvent *)row->pdata[i])->state = RUN_UNTRIED;
-    Attempt attempt = span_write(&span, pass->store, LOCK_SKIP);
-    refusal_clear(&attempt.refusal);
+    g_auto(Attempt) attempt = span_write(&span, pass->store, LOCK_SKIP);
     for (guint i = 0; i < span.events->len && attempt.result != STORE_OK; i++) {
         RunEvent *event = span.events->pdata[i];
         event->state = event == head_of(row) ? RUN_FAILED : RUN_BEHIND;
@@ -122,8 +120,7 @@ static void wait_for_locks(const Pass *pass, GPtrArray *rows)
 
 void run_write(Batch *batch, Store *store)
 {
-    g_autoptr(Holds) holds = holds_new();
-    Pass pass = {batch, store, batch->lock, holds};
+    g_auto(Pass) pass = pass_new(batch, store, batch->lock, NULL);
     pass_write(&pass, (RunEvent **)batch->events->pdata, batch->events->len);
 
     g_autoptr(GPtrArray) rows = list_failed_rows(&pass);
@@ -137,7 +134,8 @@ void run_write(Batch *batch, Store *store)
             give_up(&pass, row, letters);
         else if (setback == STORE_BLOCKED && head->must_wait)
             g_ptr_array_add(waiting, row);
-        else if (setback == STORE_UNMET || setback == STORE_UNREADY)
+        else if ((setback == STORE_UNMET || setback == STORE_UNREADY) &&
+                 (ties_exist(batch->ties) || !pass_has_halved_row(&pass, head)))
             write_together(&pass, row);
     }
     if (batch_can_go_on(batch))

@@ -69,8 +69,8 @@ void span_clear(Span *span)
 bool span_add(Span *span, RunEvent *event)
 {
     const Batch *batch = span->batch;
-    bool has_own_row = run_event_has_row(event) &&
-                       (work_has_row_per_step(batch->plan) || !find_first(span, event));
+    RunEvent *first = run_event_has_row(event) ? find_first(span, event) : NULL;
+    bool has_own_row = run_event_has_row(event) && (!first || first == event);
     bool has_all_rows = span->firsts->len >= batch->transaction_rows ||
                         span->row_bytes >= transaction_most_bytes(batch);
     if (span->events->len &&
@@ -82,12 +82,21 @@ bool span_add(Span *span, RunEvent *event)
 
     g_ptr_array_add(span->events, event);
     span->event_bytes += event->bytes;
+    if (first && !has_own_row)
+        first->row_events++;
     if (has_own_row) {
+        event->row_events = 1;
         g_ptr_array_add(span->firsts, event);
         key_index_add(&span->keys, &event->key, key_index_hash(&span->keys, &event->key));
         span->row_bytes += batch->row_bytes + event->message.value_length + step_size(batch->plan);
     }
     return true;
+}
+
+size_t span_count_row(const Span *span, RunEvent *event)
+{
+    const RunEvent *first = find_first(span, event);
+    return first && first != event ? first->row_events : 0;
 }
 
 Attempt span_write(Span *span, Store *store, LockMode lock)

@@ -26,6 +26,9 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Span, span_clear)
 /* Adds an untried event, or returns false if the transaction cannot take it. */
 bool span_add(Span *span, RunEvent *event);
 
+/* How many events of that one's row it has. */
+size_t span_count_row(const Span *span, RunEvent *event);
+
 /* The events of held rows, and those that must wait for them, are set aside and leave the span. On
  * STORE_OK the rest are done. */
 Attempt span_write(Span *span, Store *store, LockMode lock);

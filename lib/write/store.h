@@ -19,6 +19,13 @@ typedef struct {
     Refusal refusal;
 } Letter;
 
+/* A row that the store would refuse, as the transaction would leave it. */
+typedef struct {
+    size_t row;
+    StoreResult result; /* a refusal */
+    Refusal refusal;
+} Objection;
+
 /* What a transaction adds to one partition's checkpoint. */
 typedef struct {
     Checkpoint checkpoint; /* its base and witness replace lower ones */
@@ -46,6 +53,7 @@ typedef struct {
     GHashTable *taken_ids; /* of Value: those that have been applied */
     GArray *letters;       /* of Letter */
     GArray *advances;      /* of Advance, in partition order */
+    GArray *objections;    /* of Objection, by row; NULL if the store is not to look for any */
     Refusal refusal;       /* set by the store with every result but STORE_OK */
 } Transaction;
 

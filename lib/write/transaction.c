@@ -145,6 +145,17 @@ static Attempt read_and_write(Work *work, Store *store, Cargo *cargo)
     return (Attempt){write_and_commit(work, store)};
 }
 
+static void objection_clear(gpointer objection)
+{
+    refusal_clear(&((Objection *)objection)->refusal);
+}
+
+void attempt_clear(Attempt *attempt)
+{
+    refusal_clear(&attempt->refusal);
+    g_clear_pointer(&attempt->objections, g_array_unref);
+}
+
 /* `*presumes` says whether the store may presume new rows, and afterwards whether it did. */
 static Attempt run_once(Batch *batch, Store *store, Cargo *cargo, LockMode lock, bool *presumes)
 {
@@ -153,7 +164,11 @@ static Attempt run_once(Batch *batch, Store *store, Cargo *cargo, LockMode lock,
     g_assert(work.transaction.row_count == cargo->rows);
     work.transaction.may_presume = *presumes;
     work.transaction.most_document_bytes = 2 * transaction_most_bytes(batch);
+    GArray *objections = g_array_new(false, false, sizeof(Objection));
+    g_array_set_clear_func(objections, objection_clear);
+    work.transaction.objections = cargo->is_screened ? NULL : objections;
     Attempt attempt = read_and_write(&work, store, cargo);
+    attempt.objections = objections;
     attempt.refusal = work.transaction.refusal;
     *presumes = work.transaction.is_presumed;
     work_clear(&work);
@@ -165,9 +180,11 @@ Attempt transaction_run(Batch *batch, Store *store, Cargo *cargo, LockMode lock)
     /* An insert cannot show that the row was deleted, and that remembered, after the read. */
     bool presumes = lock == LOCK_NONE && !batch->plan->remembers_deletes;
     Attempt attempt = run_once(batch, store, cargo, lock, &presumes);
-    if (presumes && attempt.result != STORE_OK && attempt.result != STORE_FAILED) {
-        refusal_clear(&attempt.refusal);
-        attempt = run_once(batch, store, cargo, lock, &(bool){false});
+    while ((presumes && attempt.result != STORE_OK && attempt.result != STORE_FAILED) ||
+           (attempt.result == STORE_OBJECTED && attempt.objections->len == 0)) {
+        attempt_clear(&attempt);
+        presumes = false;
+        attempt = run_once(batch, store, cargo, lock, &presumes);
     }
 
     /* With no row in it, there is no event to blame. */

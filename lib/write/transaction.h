@@ -13,16 +13,22 @@ struct Cargo {
     void (*lay_out)(Cargo *cargo, Work *work);
     /* Applies the steps to the rows as read, adds any letters, and finishes their positions. */
     void (*apply)(Cargo *cargo, Work *work);
+    bool is_screened; /* the store has just had no objection to these rows */
 };
 
 typedef struct {
     StoreResult result;
     bool failed_to_read; /* so it is no one row's doing, unless the read waited for locks */
     Refusal refusal;
+    GArray *objections; /* of Objection; at least one with STORE_OBJECTED */
 } Attempt;
 
+void attempt_clear(Attempt *attempt);
+
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Attempt, attempt_clear)
+
 /* Records a commit, a failure or a stall in the batch. After STORE_OVERSIZED, fewer rows fit into
- * transaction_most_bytes(). The caller clears the refusal. */
+ * transaction_most_bytes(). */
 Attempt transaction_run(Batch *batch, Store *store, Cargo *cargo, LockMode lock);
 
 /* What a transaction's steps and stored rows should not go far beyond. */

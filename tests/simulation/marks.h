@@ -30,6 +30,7 @@
     X(PARENT_ARRIVED, "foreign key met after a retry")                 \
     X(TABLE_LOCKED, "write met a locked table")                        \
     X(OVERSIZED, "rows too large to read together")                    \
+    X(OBJECTED, "store named the rows that it would refuse") \
     X(TIE_BROKEN, "write broke a tie between rows")                    \
     X(KEPT_BEHIND_TIE, "event kept behind another row's")              \
     X(AWAITED_TURN, "refusal waited for earlier events")               \

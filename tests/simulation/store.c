@@ -230,6 +230,40 @@ static StoreResult write_row(Session *session, Transaction *transaction, const R
     return written->exists ? check_label(transaction, key, written->cells[LABEL]) : STORE_OK;
 }
 
+/* Like the real one, it knows nothing of a parent that the same transaction deletes. */
+static bool lacks_parent(const Transaction *transaction, int64_t label)
+{
+    if (world.tie != TIE_PARENT || label < 0 || label >= LABEL_FORBIDDEN)
+        return false;
+    bool exists = label < KEYS && world.database.rows[label].exists;
+    for (size_t i = 0; i < transaction->row_count; i++)
+        exists |= key_of(&transaction->rows[i]) == label && transaction->rows[i].inserts;
+    return !exists;
+}
+
+static bool screen(const Session *session, Transaction *transaction)
+{
+    if (!world.screens || !transaction->objections || transaction->plan->is_blind || one_in(8))
+        return false;
+    for (size_t i = 0; i < transaction->row_count; i++) {
+        const Row *row = &transaction->rows[i];
+        if (!row->inserts && !row->updates)
+            continue;
+        ModelRow written = session->rows_read[key_of(row)];
+        cells_write_row(session->binding, row, &written);
+        int64_t label = written.cells[LABEL];
+        Objection objection = {i, label == LABEL_FORBIDDEN ? STORE_REFUSED : STORE_UNMET};
+        if (label == LABEL_FORBIDDEN || label == LABEL_ORPHAN)
+            refusal_set(&objection.refusal,
+                        label == LABEL_ORPHAN ? SQLSTATE_FOREIGN_KEY : SQLSTATE_TRIGGER, "no");
+        else if (lacks_parent(transaction, label))
+            refusal_set(&objection.refusal, SQLSTATE_TIE, "no");
+        if (objection.refusal.reason)
+            g_array_append_val(transaction->objections, objection);
+    }
+    return transaction->objections->len > 0;
+}
+
 static StoreResult check_ties(Session *session, Transaction *transaction)
 {
     bool writes = false;
@@ -264,6 +298,10 @@ static StoreResult store_write(Store *store, Transaction *transaction)
     Session *session = session_of(store);
     if (!session_step(session, MARK_CRASH_BEFORE_WRITE))
         return lose_connection(transaction);
+    if (screen(session, transaction)) {
+        mark(MARK_OBJECTED);
+        return STORE_OBJECTED;
+    }
     StoreResult result = STORE_OK;
     for (size_t i = 0; i < transaction->row_count && result == STORE_OK; i++)
         result = write_row(session, transaction, &transaction->rows[i]);

@@ -70,6 +70,7 @@ static void create_database(void)
     world.partition_arrives_us = gives_up && one_in(2) ? NEVER : draw(0, 300) * MILLISECOND;
     world.table_locked_until_us = 0;
     world.trigger_result = one_in(2) ? STORE_REFUSED : STORE_VETOED;
+    world.screens = world.trigger_result == STORE_REFUSED && !one_in(3);
     for (int i = 0; i < PARTITIONS; i++) {
         /* Offset sets have pages of 4096. */
         world.end_offsets[i] = one_in(2) ? 0 : 4096 - draw(0, 10);

@@ -9,7 +9,6 @@
 
 #define MILLISECOND G_TIME_SPAN_MILLISECOND
 
-#define SQLSTATE_FOREIGN_KEY "23503"
 #define SQLSTATE_TIE "23505"
 #define SQLSTATE_NO_PARTITION "23000"
 #define SQLSTATE_TRIGGER "P0001"
@@ -131,6 +130,7 @@ typedef struct {
     int64_t table_locked_until_us;
     size_t document_bytes[KEYS];
     StoreResult trigger_result;
+    bool screens;
     int64_t parent_arrives_us;
     int64_t partition_arrives_us;
     bool has_missed_parent[KEYS];
