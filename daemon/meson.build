@@ -35,6 +35,7 @@ daemon_sources = files(
   'postgres/fingerprint.c',
   'postgres/fold.c',
   'postgres/grants.c',
+  'postgres/guess.c',
   'postgres/history.c',
   'postgres/ids.c',
   'postgres/letters.c',

@@ -35,6 +35,7 @@ engine_sources = files(
   'plan/problem.c',
   'plan/review.c',
   'plan/table.c',
+  'plan/unread.c',
   'queue/holdup.c',
   'queue/key_index.c',
   'queue/offset_set.c',

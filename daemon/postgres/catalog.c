@@ -115,32 +115,44 @@ static void constraint_free(gpointer data)
 }
 
 /* A foreign key that is not validated lets an old orphan be updated. */
-static const char constraints_sql[] =
-    "SELECT conname, " NAMES_OF("conrelid", "conkey") ", pg_get_expr(conbin, conrelid), "
-    "(SELECT format('%I.%I', nspname, relname) FROM pg_class c "
-    " JOIN pg_namespace n ON n.oid = relnamespace WHERE c.oid = confrelid), "
-    NAMES_OF("confrelid", "confkey") ", "
-    "(SELECT json_agg(format('OPERATOR(%s.%s)', oprnamespace::regnamespace, oprname) ORDER BY place) "
-    " FROM unnest(conpfeqop) WITH ORDINALITY k (oid, place) JOIN pg_operator USING (oid)), "
-    "confrelid = conrelid FROM pg_constraint k, pg_class own "
-    "WHERE own.oid = $1 AND conrelid = $1 AND conparentid = 0 AND 0 < ALL (conkey) "
-    "AND to_jsonb(k) ->> 'conenforced' IS DISTINCT FROM 'false' "
-    "AND to_jsonb(k) ->> 'conperiod' IS DISTINCT FROM 'true' "
-    "AND CASE contype WHEN 'c' THEN NOT connoinherit WHEN 'f' THEN convalidated "
-    "  AND has_table_privilege(confrelid, 'SELECT') AND NOT row_security_active(confrelid) "
-    "  AND (SELECT has_schema_privilege(relnamespace, 'USAGE') FROM pg_class WHERE oid = confrelid) "
-    "  END AND NOT relhasrules AND (relkind = 'p' OR NOT relhassubclass) "
-    "AND NOT EXISTS (SELECT FROM pg_trigger WHERE NOT tgisinternal "
-    "  AND (tgrelid = $1 OR tgrelid IN (SELECT relid FROM pg_partition_tree($1))))";
+static const char constraints_sql[] = "SELECT conname, " NAMES_OF(
+    "conrelid",
+    "conkey") ", pg_get_expr(conbin, conrelid), "
+              "(SELECT format('%I.%I', nspname, relname) FROM pg_class c "
+              " JOIN pg_namespace n ON n.oid = relnamespace WHERE c.oid = confrelid), " NAMES_OF(
+                  "confrelid",
+                  "confkey") ", "
+                             "(SELECT json_agg(format('OPERATOR(%s.%s)', "
+                             "oprnamespace::regnamespace, oprname) ORDER BY place) "
+                             " FROM unnest(conpfeqop) WITH ORDINALITY k (oid, place) JOIN "
+                             "pg_operator USING (oid)), "
+                             "confrelid = conrelid FROM pg_constraint k, pg_class own "
+                             "WHERE own.oid = $1 AND conrelid = $1 AND conparentid = 0 AND 0 < ALL "
+                             "(conkey) "
+                             "AND to_jsonb(k) ->> 'conenforced' IS DISTINCT FROM 'false' "
+                             "AND to_jsonb(k) ->> 'conperiod' IS DISTINCT FROM 'true' "
+                             "AND CASE contype WHEN 'c' THEN NOT connoinherit WHEN 'f' THEN "
+                             "convalidated "
+                             "  AND has_table_privilege(confrelid, 'SELECT') AND NOT "
+                             "row_security_active(confrelid) "
+                             "  AND (SELECT has_schema_privilege(relnamespace, 'USAGE') FROM "
+                             "pg_class WHERE oid = confrelid) "
+                             "  END AND NOT relhasrules AND (relkind = 'p' OR NOT relhassubclass) "
+                             "AND NOT EXISTS (SELECT FROM pg_trigger WHERE NOT tgisinternal "
+                             "  AND (tgrelid = $1 OR tgrelid IN (SELECT relid FROM "
+                             "pg_partition_tree($1))))";
 
 static bool load_constraints(Db *db, Catalog *catalog, const char *oid, GError **error)
 {
     g_autoptr(PGresult) found = db_query(db, error, constraints_sql, oid, NULL);
     for (int row = 0; row < PQntuples(found); row++) {
         Constraint constraint = {
-            g_strdup(db_text(found, row, 0)),    parse_names(db_text(found, row, 1)),
-            g_strdup(db_text(found, row, 2)),    g_strdup(db_text(found, row, 3)),
-            parse_names(db_text(found, row, 4)), parse_names(db_text(found, row, 5)),
+            g_strdup(db_text(found, row, 0)),
+            parse_names(db_text(found, row, 1)),
+            g_strdup(db_text(found, row, 2)),
+            g_strdup(db_text(found, row, 3)),
+            parse_names(db_text(found, row, 4)),
+            parse_names(db_text(found, row, 5)),
             db_flag(found, row, 6),
         };
         g_ptr_array_add(catalog->constraints, g_memdup2(&constraint, sizeof constraint));
@@ -162,8 +174,8 @@ static PGresult *find_table(Db *db, const char *table, GError **error)
     g_autoptr(PGresult) found = db_query(
         db, error,
         "SELECT c.oid, format('%I.%I', nspname, relname), nspname, relname, "
-        "relkind IN ('r', 'p'), relhassubclass OR relkind = 'p', relhastriggers OR relhasrules, "
-        "relhassubclass AND relkind <> 'p' "
+        "relkind IN ('r', 'p'), relhassubclass OR relkind = 'p', relhastriggers, "
+        "relhassubclass AND relkind <> 'p', relhasrules "
         "FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE c.oid = to_regclass($1)",
         table, NULL);
     if (found && PQntuples(found) == 0)
@@ -194,8 +206,9 @@ Catalog *catalog_load(Db *db, const char *table, GError **error)
     catalog->schema = g_strdup(db_text(found, 0, 2));
     catalog->name = g_strdup(db_text(found, 0, 3));
     catalog->has_children = db_flag(found, 0, 5);
-    catalog->has_hooks = db_flag(found, 0, 6);
+    catalog->has_triggers = db_flag(found, 0, 6);
     catalog->has_heirs = db_flag(found, 0, 7);
+    catalog->has_rules = db_flag(found, 0, 8);
     const char *oid = db_text(found, 0, 0);
     if (!catalog_load_columns(db, catalog, oid, error) ||
         !load_checks(db, catalog->table, oid, error) ||

@@ -20,10 +20,11 @@ typedef struct {
     char *schema; /* the two parts of its name, unquoted */
     char *name;
     bool has_heirs;
-    bool has_children;     /* partitions or heirs, among which a ctid is not unique */
-    bool has_hooks;        /* triggers, foreign keys or rules, now or once */
-    GHashTable *equality;  /* column name -> the operator that its index uses */
-    GHashTable *index_key; /* "schema.name" of a unique index, here or on a partition -> GStrv */
+    bool has_children; /* partitions or heirs, among which a ctid is not unique */
+    bool has_triggers; /* a foreign key has some too */
+    bool has_rules;
+    GHashTable *equality;   /* column name -> the operator that its index uses */
+    GHashTable *index_key;  /* "schema.name" of a unique index, here or on a partition -> GStrv */
     GPtrArray *constraints; /* of Constraint; none if a trigger or rule could decide otherwise */
     Fingerprint *fingerprint;
 } Catalog;

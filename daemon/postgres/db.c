@@ -1,7 +1,7 @@
 #include "daemon/postgres/db.h"
 
-#include "daemon/pulse.h"
 #include "daemon/postgres/prepared.h"
+#include "daemon/pulse.h"
 
 #include <poll.h>
 #include <string.h>
@@ -35,7 +35,7 @@ struct Db {
     const Bell *cancel;
     PGconn *connection;
     Prepared *prepared; /* NULL behind a pooler */
-    char *trouble; /* why there is no connection */
+    char *trouble;      /* why there is no connection */
     bool in_transaction;
     guint queued;
     GPtrArray *results; /* of the last sync */
@@ -135,9 +135,10 @@ static void connect_now(Db *db)
 static Ticket enqueue(Db *db, const char *sql, const Params *params, bool binary)
 {
     g_autofree char *text = sql_in_schema(sql, db->settings);
-    bool is_sent = db->prepared ? prepared_send(db->prepared, db->connection, text, params, binary,
-                                                &db->queued)
-                                : !db->connection || params_send(params, db->connection, text, binary);
+    bool is_sent =
+        db->prepared
+            ? prepared_send(db->prepared, db->connection, text, params, binary, &db->queued)
+            : !db->connection || params_send(params, db->connection, text, binary);
     if (!is_sent)
         give_up(db, PQerrorMessage(db->connection));
     return db->queued++;

@@ -8,7 +8,7 @@
     "c.relpersistence, (SELECT sum(xmin::text::bigint * attnum) "                 \
     " FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0), "                 \
     "(SELECT sum(oid::bigint) FROM pg_constraint WHERE conrelid IN (c.oid, 0)), " \
-    "(SELECT sum(oid::bigint) FROM pg_trigger WHERE tgrelid = c.oid), " \
+    "(SELECT sum(oid::bigint) FROM pg_trigger WHERE tgrelid = c.oid), "           \
     "(SELECT sum(oid::bigint) FROM pg_attrdef WHERE adrelid = c.oid), "           \
     "(SELECT sum(indexrelid::bigint) FROM pg_index "                              \
     " WHERE indrelid = c.oid AND indisunique AND indisvalid))"

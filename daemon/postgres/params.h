@@ -60,7 +60,8 @@ size_t params_bytes(const Params *params);
 /* Appends a text that is the same only for parameters of the same types. */
 void params_append_types(const Params *params, GString *out);
 
-/* These queue a request on a connection in pipeline mode. A result is in binary or in text. The name
+/* These queue a request on a connection in pipeline mode. A result is in binary or in text. The
+ * name
  * "" has a statement checked, and lasts until the next. */
 bool params_send(const Params *params, PGconn *connection, const char *sql, bool binary);
 bool params_prepare(const Params *params, PGconn *connection, const char *name, const char *sql);

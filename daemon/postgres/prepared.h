@@ -1,5 +1,6 @@
 /* The statements that one connection has prepared, so that the server plans them seldom. Only for a
- * connection that is the server's own: behind a pooler, the next transaction has another session. */
+ * connection that is the server's own: behind a pooler, the next transaction has another session.
+ */
 #pragma once
 
 #include "daemon/postgres/params.h"

@@ -30,6 +30,9 @@ bool rows_take_defaults(Transaction *transaction, const PGresult *result);
 char *rows_delete_sql(const Selection *selection, Params *params);
 char *rows_update_sql(const Selection *selection, Params *params);
 
+/* The exception: for rows that are ROW_PRESUMED. It touches only those that are as presumed. */
+char *rows_update_unread_sql(const Selection *selection, Params *params);
+
 /* Counts the rows that are still as they were read, and those of them that an update would leave
  * so. */
 char *rows_count_passed_over_sql(const Selection *selection, bool are_updates, Params *params);

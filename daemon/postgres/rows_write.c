@@ -3,6 +3,8 @@
 #include "lib/prefetch.h"
 #include "lib/value/array.h"
 
+#include <inttypes.h>
+
 static const Row *row_at(const Selection *selection, guint index)
 {
     return selection->rows->pdata[index];
@@ -84,7 +86,7 @@ static void prefetch_after(const Selection *selection, guint row, size_t column)
 }
 
 char *rows_add_column(const Selection *selection, size_t index, const char *otherwise,
-                        Params *params)
+                      Params *params)
 {
     const PlanColumn *column = &selection->plan->columns[index];
     if (column->rule == RULE_TOUCH)
@@ -169,6 +171,54 @@ char *rows_update_sql(const Selection *selection, Params *params)
 
     g_autofree char *set = g_strdup_printf("SET (%s) = ROW(%s) FROM", columns->str, values->str);
     return match_unchanged(selection, "UPDATE", set, params);
+}
+
+/* What the rule makes of the stored value and of `change`, which is NULL in a row that leaves the
+ * column alone. */
+static char *combine(Rule rule, const char *stored, const char *change)
+{
+    switch (rule) {
+    case RULE_ADD:
+    case RULE_COUNT:
+        return g_strdup_printf("coalesce(%1$s + %2$s, %2$s, %1$s)", stored, change);
+    case RULE_FIRST:
+        return g_strdup_printf("CASE num_nulls(%1$s) WHEN 0 THEN %1$s ELSE %2$s END", stored,
+                               change);
+    default:
+        return g_strdup_printf("%s(%s, %s)", rule == RULE_MIN ? "least" : "greatest", stored,
+                               change);
+    }
+}
+
+char *rows_update_unread_sql(const Selection *selection, Params *params)
+{
+    const Plan *plan = selection->plan;
+    g_autoptr(GString) columns = g_string_new(NULL);
+    g_autoptr(GString) values = g_string_new(NULL);
+    g_autoptr(GString) in_range = g_string_new(NULL);
+    Assignments assignments = {columns, values};
+    for (size_t i = plan->key_count; i < plan->column_count; i++) {
+        const PlanColumn *column = &plan->columns[i];
+        g_autofree char *name = sql_identifier(column->column->name);
+        g_autofree char *stored = g_strconcat("t.", name, NULL);
+        bool reads = rule_reads(column->rule);
+        g_autofree char *change = rows_add_column(selection, i, reads ? NULL : stored, params);
+        if (change && rule_sums(column->rule))
+            g_string_append_printf(in_range,
+                                   " AND (%s BETWEEN %" PRId64 " AND %" PRId64 ") IS NOT FALSE",
+                                   stored, column->presumed_low, column->presumed_high);
+        assign(&assignments, column->column,
+               change && reads ? combine(column->rule, stored, change) : g_steal_pointer(&change));
+    }
+    if (plan->version) {
+        g_autofree char *name = sql_identifier(plan->version->name);
+        assign(&assignments, plan->version, g_strdup_printf("coalesce(t.%s, 0) + 1", name));
+    }
+
+    g_autofree char *match = rows_add_key_match(selection, params);
+    g_autofree char *relation = params_relation(params);
+    return g_strdup_printf("UPDATE %s t SET (%s) = ROW(%s) FROM %s WHERE %s%s", plan->table->name,
+                           columns->str, values->str, relation, match, in_range->str);
 }
 
 char *rows_count_passed_over_sql(const Selection *selection, bool are_updates, Params *params)

@@ -28,7 +28,8 @@ struct Screen {
 
 Screen *screen_new(Db *db, const Target *target)
 {
-    return g_memdup2(&(Screen){db, target, g_array_new(false, false, sizeof(Suspect))}, sizeof(Screen));
+    return g_memdup2(&(Screen){db, target, g_array_new(false, false, sizeof(Suspect))},
+                     sizeof(Screen));
 }
 
 void screen_free(Screen *screen)
@@ -108,10 +109,11 @@ static void add_value(Question *question, const char *name, const char *alias)
     g_autofree char *written =
         bound && !is_key ? rows_add_column(&question->selection, index, unwritten, question->params)
                          : NULL;
-    g_string_append_printf(question->columns,
-                           ", CASE WHEN u.c1 >= 0 THEN (%s)::%s ELSE (SELECT t.%s FROM %s) END AS %s",
-                           written ? written : unwritten, column->type->display, quoted,
-                           question->unchanged, alias ? alias : quoted);
+    g_string_append_printf(
+        question->columns,
+        ", CASE WHEN u.c1 >= 0 THEN (%s)::%s ELSE (SELECT t.%s FROM %s) END AS %s",
+        written ? written : unwritten, column->type->display, quoted, question->unchanged,
+        alias ? alias : quoted);
 }
 
 static char *list_as_text(GStrv names, bool are_referenced)
@@ -137,7 +139,8 @@ static char *condition_of_breach(const Constraint *constraint)
         g_autofree char *ours = sql_identifier(constraint->columns[i]);
         g_autofree char *theirs = sql_identifier(constraint->referenced[i]);
         g_string_append_printf(present, "num_nulls(r.%s) = 0 AND ", ours);
-        g_string_append_printf(match, " AND p.%s %s r.%s", theirs, constraint->comparisons[i], ours);
+        g_string_append_printf(match, " AND p.%s %s r.%s", theirs, constraint->comparisons[i],
+                               ours);
     }
     return g_strdup_printf("%sNOT EXISTS (SELECT FROM %s p WHERE %s OFFSET 0)", present->str,
                            constraint->parent, match->str);
@@ -173,7 +176,8 @@ static Ticket send_question(const Screen *screen, const Constraint *constraint,
     g_autofree char *sql = g_strdup_printf(
         "SELECT u.c1, b.*, %s, %s FROM %s, LATERAL (SELECT true AS \"a row\"%s OFFSET 0) r, "
         "LATERAL (SELECT CASE WHEN NOT (%s) THEN false WHEN u.c%d THEN true "
-        "  ELSE EXISTS (SELECT FROM %s OFFSET 0) END AS \"is broken\" FROM (SELECT r.*) r OFFSET 0) b "
+        "  ELSE EXISTS (SELECT FROM %s OFFSET 0) END AS \"is broken\" FROM (SELECT r.*) r OFFSET "
+        "0) b "
         "WHERE %s",
         values, referenced, relation, columns->str, breach, is_new, unchanged,
         constraint->is_to_itself ? "true" : "b.\"is broken\"");
@@ -183,12 +187,13 @@ static Ticket send_question(const Screen *screen, const Constraint *constraint,
 /* A parent may be among the rows themselves, unless it lacks its own. Sets which do lack theirs. */
 static void find_orphans(const PGresult *found, bool *is_orphan)
 {
-    int count = MAX(PQntuples(found), 0);
+    int count = PQntuples(found);
     g_autoptr(GHashTable) offered = g_hash_table_new(g_str_hash, g_str_equal); /* -> index + 1 */
     for (int i = 0; i < count; i++)
-        g_hash_table_insert(offered, PQgetvalue(found, i, FOUND_REFERENCED), GINT_TO_POINTER(i + 1));
+        g_hash_table_insert(offered, PQgetvalue(found, i, FOUND_REFERENCED),
+                            GINT_TO_POINTER(i + 1));
 
-    g_autofree bool *is_seen = g_new0(bool, (size_t)count);
+    g_autofree bool *is_seen = g_new0(bool, (guint)count);
     g_autoptr(GArray) lineage = g_array_new(false, false, sizeof(int));
     for (int i = 0; i < count; i++) {
         g_array_set_size(lineage, 0);
@@ -196,7 +201,9 @@ static void find_orphans(const PGresult *found, bool *is_orphan)
         while (at >= 0 && !is_seen[at] && db_binary_integer(found, at, FOUND_IS_BROKEN)) {
             is_seen[at] = true;
             g_array_append_val(lineage, at);
-            at = GPOINTER_TO_INT(g_hash_table_lookup(offered, PQgetvalue(found, at, FOUND_VALUES))) - 1;
+            at =
+                GPOINTER_TO_INT(g_hash_table_lookup(offered, PQgetvalue(found, at, FOUND_VALUES))) -
+                1;
         }
         for (guint j = 0; j < lineage->len; j++)
             is_orphan[g_array_index(lineage, int, j)] = at < 0 || is_orphan[at];
@@ -211,9 +218,10 @@ static Objection object(const Screen *screen, const Constraint *constraint, size
     g_autofree char *names = g_strjoinv(", ", constraint->columns);
     Excerpt shown = text_excerpt(values, strlen(values));
     if (constraint->parent)
-        refusal_set(&objection.refusal, SQLSTATE_FOREIGN_KEY,
-                    "the row violates foreign key constraint \"%s\" of %s: (%s) = (%s) is not in %s",
-                    constraint->name, table, names, shown.text, constraint->parent);
+        refusal_set(
+            &objection.refusal, SQLSTATE_FOREIGN_KEY,
+            "the row violates foreign key constraint \"%s\" of %s: (%s) = (%s) is not in %s",
+            constraint->name, table, names, shown.text, constraint->parent);
     else
         refusal_set(&objection.refusal, SQLSTATE_CHECK_VIOLATION,
                     "the row violates check constraint \"%s\" of %s: (%s) = (%s) fails %s",
@@ -225,7 +233,7 @@ static Objection object(const Screen *screen, const Constraint *constraint, size
 static bool take_answer(const Screen *screen, const Constraint *constraint, const PGresult *found,
                         const Selection *selection, Transaction *transaction, bool *is_objected)
 {
-    g_autofree bool *is_orphan = g_new0(bool, (size_t)PQntuples(found));
+    g_autofree bool *is_orphan = g_new0(bool, (guint)PQntuples(found));
     if (constraint->is_to_itself)
         find_orphans(found, is_orphan);
     bool is_broken = false;

@@ -10,7 +10,8 @@ typedef struct Screen Screen;
 Screen *screen_new(Db *db, const Target *target);
 void screen_free(Screen *screen);
 
-/* Hears of the connection's last failure. Returns whether it has found a new constraint to ask about. */
+/* Hears of the connection's last failure. Returns whether it has found a new constraint to ask
+ * about. */
 bool screen_learn(Screen *screen, const Plan *plan);
 
 /* Adds the transaction's objections. Returns STORE_OBJECTED if there are any. */

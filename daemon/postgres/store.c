@@ -1,6 +1,7 @@
-/* A transaction takes three round trips: read, write, commit. */
+/* A transaction takes three round trips: read, write, commit. A guess can save the first. */
 #include "daemon/postgres/store.h"
 
+#include "daemon/postgres/guess.h"
 #include "daemon/postgres/history.h"
 #include "daemon/postgres/screen.h"
 #include "daemon/postgres/verdict.h"
@@ -14,12 +15,6 @@
 static const int lock_wait_ms[] = {
     [LOCK_NONE] = 5, [LOCK_BRIEFLY] = 20, [LOCK_SKIP] = 5, [LOCK_WAIT] = 250};
 
-/* Rows are presumed new after a run of new ones this many times the transaction's size. */
-enum {
-    RUN_BEFORE_PRESUMING = 4,
-    FEWEST_PRESUMED_ROWS = 100,
-};
-
 typedef struct {
     Store store;
     Db *db;
@@ -27,7 +22,8 @@ typedef struct {
     Ledger *ledger;
     Screen *screen;
     IdPool *ids;
-    size_t new_rows_in_a_row;
+    Guesser guesser;
+    Guess guess; /* of the transaction under way */
 } PgStore;
 
 static StoreResult fail(Transaction *transaction, const GError *error)
@@ -57,14 +53,12 @@ static void begin(PgStore *self, const Transaction *transaction)
     db_limit_lock_wait(self->db, lock_wait_ms[lock]);
 }
 
-/* Looking for a row costs a third of inserting it, and a wrong guess a whole transaction. A
- * trigger, a rule or an heir could keep the key's index from refusing a row that exists. */
-static bool presumes_new_rows(const PgStore *self, const Transaction *transaction)
+static void make_guess(PgStore *self, Transaction *transaction)
 {
-    const Catalog *catalog = self->target->catalog;
-    return transaction->may_presume && !catalog->has_children && !catalog->has_hooks &&
-           transaction->row_count >= FEWEST_PRESUMED_ROWS &&
-           transaction->row_count * RUN_BEFORE_PRESUMING <= self->new_rows_in_a_row;
+    self->guess = transaction->guess =
+        guesser_choose(&self->guesser, self->target->catalog, transaction);
+    for (size_t i = 0; self->guess == GUESS_PRESENT && i < transaction->row_count; i++)
+        transaction->rows[i].state = ROW_PRESUMED;
 }
 
 static StoreResult read_rows(Store *store, Transaction *transaction)
@@ -73,20 +67,22 @@ static StoreResult read_rows(Store *store, Transaction *transaction)
     const Plan *plan = transaction->plan;
     const PipelineSettings *pipeline = self->target->pipeline;
     g_autoptr(GError) error = NULL;
+    self->guess = GUESS_NONE;
     if (plan->id_column && self->ids &&
         !id_pool_fill(self->ids, self->db, transaction->row_count, 0, &error))
         return fail(transaction, error);
 
     begin(self, transaction);
-    transaction->is_presumed = presumes_new_rows(self, transaction);
+    make_guess(self, transaction);
+    bool needs_no_row = plan->is_blind || self->guess == GUESS_PRESENT;
     bool has_history = self->ledger && (transaction->ids->len || plan->remembers_deletes);
-    if (transaction->row_count == 0 || (plan->is_blind && !has_history))
+    if (transaction->row_count == 0 || (needs_no_row && !has_history))
         return STORE_OK;
 
     /* The lock has a statement of its own, so that the read sees all that its last holder did. */
     bool takes_locks = plan->strategy == STRATEGY_ADVISORY && transaction->lock != LOCK_NONE;
     Ticket locks = takes_locks ? send_read(self, transaction, rows_advisory_lock_sql) : 0;
-    bool reads = !plan->is_blind && !transaction->is_presumed;
+    bool reads = !plan->is_blind && !self->guess;
     Ticket rows = reads ? send_read(self, transaction, rows_read_sql) : 0;
     g_autofree char *defaults_sql = rows_defaults_sql(plan);
     Ticket defaults = defaults_sql ? db_send(self->db, defaults_sql, NULL) : 0;
@@ -139,11 +135,8 @@ static StoreResult record_and_sync(PgStore *self, Transaction *transaction)
 static StoreResult write_rows(Store *store, Transaction *transaction)
 {
     PgStore *self = (PgStore *)store;
-    self->new_rows_in_a_row = transaction_only_inserts(transaction)
-                                  ? self->new_rows_in_a_row + transaction->row_count
-                                  : 0;
     g_auto(Writes) writes = writes_select(self->db, self->target, transaction);
-    StoreResult result = screen_rows(self->screen, transaction);
+    StoreResult result = self->guess ? STORE_OK : screen_rows(self->screen, transaction);
     if (result == STORE_OK)
         result = writes_send(&writes, self->ids);
     if (result == STORE_OK)
@@ -152,7 +145,7 @@ static StoreResult write_rows(Store *store, Transaction *transaction)
         transaction->objections)
         return STORE_OBJECTED;
     /* Any error may come of making a row that exists, since its defaults are worked out first. */
-    if (result == STORE_FAILED && transaction->is_presumed && db_failure(self->db))
+    if (result == STORE_FAILED && self->guess && db_failure(self->db))
         return STORE_BLOCKED;
     return result == STORE_OK ? writes_check(&writes) : result;
 }
@@ -164,6 +157,7 @@ static StoreResult commit(Store *store, Transaction *transaction)
     bool committed = db_commit(self->db, &error);
     if (self->ids)
         id_pool_settle(self->ids, true);
+    guesser_learn(&self->guesser, self->guess, committed ? transaction : NULL);
     if (!committed)
         return fail(transaction, error);
 
@@ -178,7 +172,7 @@ static void roll_back(Store *store)
 {
     PgStore *self = (PgStore *)store;
     db_roll_back(self->db);
-    self->new_rows_in_a_row = 0;
+    guesser_learn(&self->guesser, self->guess, NULL);
     if (self->ids)
         id_pool_settle(self->ids, false);
 }
@@ -187,7 +181,8 @@ Store *store_new(Db *db, const Target *target, Ledger *ledger)
 {
     const Column *id_column = (target->fold_plan ? target->fold_plan : target->plan)->id_column;
     PgStore *self = g_new(PgStore, 1);
-    *self = (PgStore){{read_rows, write_rows, commit, roll_back}, db, target, ledger, screen_new(db, target)};
+    *self = (PgStore){
+        {read_rows, write_rows, commit, roll_back}, db, target, ledger, screen_new(db, target)};
     if (id_column && ledger)
         self->ids = id_pool_new(&target->pipeline->ids, id_column);
     return &self->store;

@@ -47,7 +47,10 @@ static char *build_sql(WriteKind kind, const Selection *selection, IdPool *ids, 
 {
     if (kind == WRITE_INSERTS)
         return rows_insert_sql(selection, ids, params);
-    return (kind == WRITE_DELETES ? rows_delete_sql : rows_update_sql)(selection, params);
+    if (kind == WRITE_DELETES)
+        return rows_delete_sql(selection, params);
+    bool is_unread = ((const Row *)selection->rows->pdata[0])->state == ROW_PRESUMED;
+    return (is_unread ? rows_update_unread_sql : rows_update_sql)(selection, params);
 }
 
 static void send_changes(Writes *writes, IdPool *ids)

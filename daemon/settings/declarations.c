@@ -53,8 +53,10 @@ static const Setting pipeline_settings[] = {
      "Integer column that each write checks and advances by one. An unmerged column named "
      "`version` or `lock_version` must be named here, or waived with `false`."},
     {"window", KIND_DURATION, AT(spec.window_us),
-     "How long a key waits, from its first unwritten event. It leaves up to a tenth sooner to share "
-     "a transaction.", "1s"},
+     "How long a key waits, from its first unwritten event. It leaves up to a tenth sooner to "
+     "share "
+     "a transaction.",
+     "1s"},
     {"merge.add", KIND_TEXTS, AT(spec.merge[RULE_ADD]), "Columns to which the value is added."},
     {"merge.count", KIND_TEXTS, AT(spec.merge[RULE_COUNT]), "Columns that count events."},
     {"merge.last", KIND_TEXTS, AT(spec.merge[RULE_LAST]),

@@ -11,7 +11,7 @@ static const Value zero = {.kind = VALUE_EXACT};
 
 static bool exists(const Row *row)
 {
-    return row->inserts || (row->state == ROW_FOUND && !row->deletes);
+    return row->inserts || (row->state != ROW_MISSING && !row->deletes);
 }
 
 static const Value *or_zero(const Value *value)
@@ -52,8 +52,8 @@ static bool has_room(const Plan *plan, const Type *type, const Value *sum)
     return type_holds(type, sum);
 }
 
-static bool check_bounds(const Plan *plan, const PlanColumn *column, const Value *start,
-                         const Value *cell, Refusal *refusal)
+static bool check_bounds(const Plan *plan, const PlanColumn *column, const Row *row,
+                         const Value *start, const Value *cell, Refusal *refusal)
 {
     if (start->kind == VALUE_REAL && !isfinite(start->real))
         return true;
@@ -66,6 +66,11 @@ static bool check_bounds(const Plan *plan, const PlanColumn *column, const Value
     value_copy(&high, start);
     number_add(&low, has_extremes ? &cell[CELL_LOWEST] : least);
     number_add(&high, has_extremes ? &cell[CELL_HIGHEST] : cell);
+
+    if (row->state == ROW_PRESUMED) {
+        number_add(&low, &(Value){.kind = VALUE_EXACT, .integer = column->presumed_low});
+        number_add(&high, &(Value){.kind = VALUE_EXACT, .integer = column->presumed_high});
+    }
 
     bool fits = has_room(plan, column->type, &low) && has_room(plan, column->type, &high);
     const Check *broken =
@@ -128,7 +133,7 @@ static bool check_update(const Plan *plan, const Defaults *defaults, const Row *
         const PlanColumn *column = &plan->columns[i];
         const Value *cell = &step->slots[column->slot];
         if (rule_sums(column->rule) && value_is_set(cell) &&
-            !check_bounds(plan, column, or_zero(&starts[i]), cell, refusal))
+            !check_bounds(plan, column, row, or_zero(&starts[i]), cell, refusal))
             return false;
         if (column->rule == RULE_PATCH && value_is_set(cell) &&
             !(plan->order && is_below(&cell[CELL_ORDER], order_of_row(plan, row))) &&
@@ -256,7 +261,7 @@ static void apply_delete(const Plan *plan, Row *row, const Step *step)
         value_copy(&row->deleted_at, order);
         row->remembers_delete = true;
     }
-    row->deletes = row->state == ROW_FOUND;
+    row->deletes = row->state != ROW_MISSING;
     row->updates = false;
     row->inserts = plan->strategy == STRATEGY_REFRESH; /* where any event only marks its key */
 }
@@ -304,6 +309,16 @@ bool row_apply(const Plan *plan, const Defaults *defaults, Row *row, const Step 
     else
         apply_update(plan, defaults, row, step);
     return true;
+}
+
+bool row_changes_regardless(const Plan *plan, const Row *row)
+{
+    for (size_t i = plan->key_count; row->updates && i < plan->column_count; i++) {
+        Rule rule = plan->columns[i].rule;
+        if (rule == RULE_TOUCH || (row->writes[i] && (rule == RULE_LAST || rule_sums(rule))))
+            return true;
+    }
+    return false;
 }
 
 void row_abandon(Row *row)

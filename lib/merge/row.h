@@ -10,6 +10,9 @@ typedef enum {
     ROW_MISSING,
     ROW_FOUND,
     ROW_HELD, /* another transaction has its lock */
+    /* It was not read, and is taken to exist. Its `writes` are then what the rules make of a row of
+     * NULLs, and the store applies them to the real one by the same rules. */
+    ROW_PRESUMED,
 } RowState;
 
 /* Which version of which row was read. The engine only carries it from the read to the write. */
@@ -48,6 +51,9 @@ typedef struct {
  * If the step holds several events, a refusal only means that they must be taken singly. */
 bool row_apply(const Plan *plan, const Defaults *defaults, Row *row, const Step *step, Tally *tally,
                Refusal *refusal);
+
+/* Whether it is to be updated, and would be whatever it held. */
+bool row_changes_regardless(const Plan *plan, const Row *row);
 
 /* Takes back all that was applied: nothing will be written. */
 void row_abandon(Row *row);

@@ -17,3 +17,6 @@ void bind_sources(Plan *plan, PlanPurpose purpose, GPtrArray *problems);
 
 /* review.c: settings that each make sense, but would together lose or refuse events. */
 void review_plan(const Plan *plan, GPtrArray *problems);
+
+/* unread.c: sets `can_write_unread`, and what goes with it. */
+void bind_unread(Plan *plan);

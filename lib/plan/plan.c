@@ -70,6 +70,7 @@ Plan *plan_new(const Spec *spec, const Table *table, PlanPurpose purpose, GPtrAr
         make_blind(plan);
     plan->remembers_deletes = spec_remembers_deletes(spec);
     lay_out_steps(plan);
+    bind_unread(plan);
     return g_steal_pointer(&plan);
 }
 

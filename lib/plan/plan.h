@@ -31,6 +31,10 @@ typedef struct {
     size_t source_count;
     const char *default_sql; /* what a new row starts from, or NULL */
     Bounds *bounds;
+    /* For a sum in a plan that `can_write_unread`: what a row that was not read is presumed to
+     * hold, which the write must check. */
+    int64_t presumed_low;
+    int64_t presumed_high;
     size_t slot;      /* where its values lie in a Step */
     bool is_leftover; /* it has left merge, and only its old deltas feed it */
 } PlanColumn;
@@ -60,6 +64,7 @@ typedef struct {
     const PlanColumn *order;
     bool remembers_deletes; /* a delete's `order` value is stored */
     bool reads_documents;   /* a stored row may be far larger than its events */
+    bool can_write_unread;  /* a change can be worked out without its row; see ROW_PRESUMED */
     bool needs_a_field;     /* an event that feeds no column is refused */
     const Column *version;
     const char *version_default_sql;

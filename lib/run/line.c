@@ -197,7 +197,8 @@ static void back_off(const Line *line, RunEvent *event, int64_t now_us, GRand *j
     StoreResult setback = event->retries.setback;
     int64_t pause_us =
         retries_note(&event->retries, line->plan->spec, setback, event->waited_us, jitter);
-    int64_t grid_us = setback_is_refusal(setback) ? 1L << (g_bit_storage((gulong)pause_us / 2) - 1) : 1;
+    int64_t grid_us =
+        setback_is_refusal(setback) ? 1L << (g_bit_storage((gulong)pause_us / 2) - 1) : 1;
     event->due_us = (now_us + pause_us) / grid_us * grid_us;
 }
 

@@ -113,7 +113,8 @@ Attempt changes_write(Batch *batch, Store *store, Item **items, size_t *count, L
         changes.cargo.rows = withdraw_objected(batch->plan, &changes, attempt.objections);
         changes.cargo.is_screened = true;
         attempt_clear(&attempt);
-        attempt = changes.count ? transaction_run(batch, store, &changes.cargo, lock) : (Attempt){0};
+        attempt =
+            changes.count ? transaction_run(batch, store, &changes.cargo, lock) : (Attempt){0};
     }
     *count = changes.count;
     for (size_t i = 0; i < changes.count && attempt.result == STORE_OK; i++) {

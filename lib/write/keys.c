@@ -1,5 +1,6 @@
 /* The fast path: folded keys, in key order. When a transaction fails, and the store cannot name
- * the keys at fault, halving finds them. Each half is a transaction of its own, since savepoints slow down every other session. */
+ * the keys at fault, halving finds them. Each half is a transaction of its own, since savepoints
+ * slow down every other session. */
 #include "lib/write/changes.h"
 #include "lib/write/order.h"
 #include "lib/write/writer.h"

@@ -78,7 +78,8 @@ static bool judge_objections(Pass *pass, Span *span, const GArray *objections)
 {
     g_autofree const Objection **by_row = g_new0(const Objection *, span->firsts->len);
     for (guint i = 0; i < objections->len; i++)
-        by_row[g_array_index(objections, Objection, i).row] = &g_array_index(objections, Objection, i);
+        by_row[g_array_index(objections, Objection, i).row] =
+            &g_array_index(objections, Objection, i);
 
     bool will_differ = false;
     bool follows_untried = false;
@@ -91,8 +92,9 @@ static bool judge_objections(Pass *pass, Span *span, const GArray *objections)
         } else if (objection && event->row_events > 1) {
             set_limit(pass, event, event->row_events / 2);
             will_differ = true;
-        } else if (objection && !(follows_untried && is_final_in_turn(pass, event, objection->result) &&
-                                  needs_its_turn(pass, event, objection->result))) {
+        } else if (objection &&
+                   !(follows_untried && is_final_in_turn(pass, event, objection->result) &&
+                     needs_its_turn(pass, event, objection->result))) {
             judge_alone(pass, span, event, objection->result, &objection->refusal);
             will_differ = true;
         }

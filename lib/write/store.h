@@ -14,6 +14,14 @@ typedef enum {
     LOCK_WAIT,    /* wait one time slice for the lock */
 } LockMode;
 
+/* About all the rows of a transaction. */
+typedef enum {
+    GUESS_NONE,
+    GUESS_MISSING,
+    GUESS_PRESENT, /* only if the plan `can_write_unread`; the rows are then ROW_PRESUMED */
+    GUESSES,
+} Guess;
+
 typedef struct {
     const Message *message;
     Refusal refusal;
@@ -38,11 +46,11 @@ typedef struct {
     LockMode lock;
     Row *rows; /* in key order; only deltas may share a key */
     size_t row_count;
-    /* Where the engine allows it, the store may leave all rows missing without a look, provided
-     * that inserting one that exists will fail. If anything but inserts comes of that, the
+    /* Where the engine allows it, the store may guess instead of reading, provided that its write
+     * fails if the guess is wrong. Then, or if the rows' changes do not fit the guess, the
      * transaction is run again. */
-    bool may_presume;
-    bool is_presumed;
+    bool may_guess;
+    Guess guess;
     /* Where the plan reads documents, the store sets what they take, and answers STORE_OVERSIZED
      * instead of bringing much more than the limit. One row is never too large. */
     size_t document_bytes;
@@ -57,12 +65,15 @@ typedef struct {
     Refusal refusal;       /* set by the store with every result but STORE_OK */
 } Transaction;
 
-/* Whether every row was missing and is now to be inserted. */
-static inline bool transaction_only_inserts(const Transaction *transaction)
+/* Whether every row is to be written in a way that would prove the guess. */
+static inline bool transaction_fits(const Transaction *transaction, Guess guess)
 {
-    for (size_t i = 0; i < transaction->row_count; i++)
-        if (!transaction->rows[i].inserts || transaction->rows[i].deletes)
+    for (size_t i = 0; guess && i < transaction->row_count; i++) {
+        const Row *row = &transaction->rows[i];
+        if (guess == GUESS_MISSING ? !row->inserts || row->deletes
+                                   : !row_changes_regardless(transaction->plan, row))
             return false;
+    }
     return true;
 }
 

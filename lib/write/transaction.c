@@ -109,7 +109,9 @@ static StoreResult judge_cancelled(Work *work)
 static StoreResult write_and_commit(Work *work, Store *store)
 {
     Transaction *transaction = &work->transaction;
-    bool is_unproven = transaction->is_presumed && !transaction_only_inserts(transaction);
+    /* A row that is only presumed is refused whatever its real values might break. */
+    bool is_unproven = !transaction_fits(transaction, transaction->guess) ||
+                       (transaction->guess == GUESS_PRESENT && work->has_refused);
     if (is_unproven || transaction->advances->len == 0) {
         store->roll_back(store);
         return is_unproven ? STORE_BLOCKED : STORE_OK;
@@ -156,13 +158,13 @@ void attempt_clear(Attempt *attempt)
     g_clear_pointer(&attempt->objections, g_array_unref);
 }
 
-/* `*presumes` says whether the store may presume new rows, and afterwards whether it did. */
-static Attempt run_once(Batch *batch, Store *store, Cargo *cargo, LockMode lock, bool *presumes)
+/* `*guesses` says whether the store may guess, and afterwards whether it did. */
+static Attempt run_once(Batch *batch, Store *store, Cargo *cargo, LockMode lock, bool *guesses)
 {
     Work work = work_new(batch, cargo->rows, lock);
     cargo->lay_out(cargo, &work);
     g_assert(work.transaction.row_count == cargo->rows);
-    work.transaction.may_presume = *presumes;
+    work.transaction.may_guess = *guesses;
     work.transaction.most_document_bytes = 2 * transaction_most_bytes(batch);
     GArray *objections = g_array_new(false, false, sizeof(Objection));
     g_array_set_clear_func(objections, objection_clear);
@@ -170,7 +172,7 @@ static Attempt run_once(Batch *batch, Store *store, Cargo *cargo, LockMode lock,
     Attempt attempt = read_and_write(&work, store, cargo);
     attempt.objections = objections;
     attempt.refusal = work.transaction.refusal;
-    *presumes = work.transaction.is_presumed;
+    *guesses = work.transaction.guess != GUESS_NONE;
     work_clear(&work);
     return attempt;
 }
@@ -178,13 +180,13 @@ static Attempt run_once(Batch *batch, Store *store, Cargo *cargo, LockMode lock,
 Attempt transaction_run(Batch *batch, Store *store, Cargo *cargo, LockMode lock)
 {
     /* An insert cannot show that the row was deleted, and that remembered, after the read. */
-    bool presumes = lock == LOCK_NONE && !batch->plan->remembers_deletes;
-    Attempt attempt = run_once(batch, store, cargo, lock, &presumes);
-    while ((presumes && attempt.result != STORE_OK && attempt.result != STORE_FAILED) ||
+    bool guesses = lock == LOCK_NONE && !batch->plan->remembers_deletes;
+    Attempt attempt = run_once(batch, store, cargo, lock, &guesses);
+    while ((guesses && attempt.result != STORE_OK && attempt.result != STORE_FAILED) ||
            (attempt.result == STORE_OBJECTED && attempt.objections->len == 0)) {
         attempt_clear(&attempt);
-        presumes = false;
-        attempt = run_once(batch, store, cargo, lock, &presumes);
+        guesses = false;
+        attempt = run_once(batch, store, cargo, lock, &guesses);
     }
 
     /* With no row in it, there is no event to blame. */

@@ -96,8 +96,10 @@ bool work_apply(Work *work, Row *row, const Step *step, Refusal *refusal)
         return true;
     }
     uint64_t applied = work->tally.applied;
-    if (!row_apply(transaction->plan, &transaction->defaults, row, step, &work->tally, refusal))
+    if (!row_apply(transaction->plan, &transaction->defaults, row, step, &work->tally, refusal)) {
+        work->has_refused = true;
         return false;
+    }
     if (id && work->tally.applied > applied) {
         g_hash_table_add(transaction->taken_ids, (gpointer)id);
         g_ptr_array_add(transaction->ids, (gpointer)id);

@@ -10,6 +10,7 @@ typedef struct {
     const Value **writes;
     OffsetSet **finished; /* per partition */
     Tally tally;
+    bool has_refused; /* some step */
 } Work;
 
 /* A delta is refused whole when it is folded, so each step becomes a delta of its own. */

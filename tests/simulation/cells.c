@@ -138,3 +138,29 @@ void cells_count_write(const Binding *binding, const Row *row, ModelRow *expecte
 {
     expected->version += binding->plan->version && !binding->rules.expects && row->updates;
 }
+
+static int64_t combine(Rule rule, int64_t stored, int64_t change)
+{
+    if (rule == RULE_LAST || stored == SQL_NULL)
+        return change;
+    if (rule == RULE_MIN || rule == RULE_MAX)
+        return (rule == RULE_MIN) == (change < stored) ? change : stored;
+    return rule == RULE_FIRST ? stored : stored + change;
+}
+
+bool cells_write_unread_row(const Binding *binding, const Row *row, ModelRow *stored)
+{
+    for (size_t i = 1; stored->exists && i < binding->plan->column_count; i++) {
+        const PlanColumn *bound = &binding->plan->columns[i];
+        int column = binding->model_columns[i];
+        int64_t *cell = &stored->cells[column];
+        if (!row->writes[i])
+            continue;
+        if (rule_sums(bound->rule) && *cell != SQL_NULL &&
+            (*cell < bound->presumed_low || *cell > bound->presumed_high))
+            return false;
+        *cell = combine(bound->rule, *cell, cell_of(column, row->writes[i]));
+    }
+    stored->version += binding->plan->version != NULL;
+    return stored->exists;
+}

@@ -22,7 +22,8 @@
     X(OFFSET_GAP, "gap in the offsets")                                \
     X(QUEUE_FULL, "reading paused for memory")                         \
     X(ROW_CHANGED, "row changed between read and write")               \
-    X(WRONGLY_PRESUMED, "row wrongly presumed missing")                \
+    X(WRITTEN_UNREAD, "row written without a read")                    \
+    X(WRONGLY_PRESUMED, "wrong guess")                                 \
     X(ROW_SKIPPED, "held row skipped")                                 \
     X(WRITE_BLOCKED, "write met a lock")                               \
     X(LOCK_AWAITED, "lock had after waiting")                          \
@@ -30,7 +31,7 @@
     X(PARENT_ARRIVED, "foreign key met after a retry")                 \
     X(TABLE_LOCKED, "write met a locked table")                        \
     X(OVERSIZED, "rows too large to read together")                    \
-    X(OBJECTED, "store named the rows that it would refuse") \
+    X(OBJECTED, "store named the rows that it would refuse")           \
     X(TIE_BROKEN, "write broke a tie between rows")                    \
     X(KEPT_BEHIND_TIE, "event kept behind another row's")              \
     X(AWAITED_TURN, "refusal waited for earlier events")               \

@@ -73,5 +73,8 @@ void cells_read_row(const Binding *binding, const ModelRow *stored, Row *row);
 /* Does to `stored` what the engine asks of a store. */
 void cells_write_row(const Binding *binding, const Row *row, ModelRow *stored);
 
+/* Returns whether the stored row was as presumed. */
+bool cells_write_unread_row(const Binding *binding, const Row *row, ModelRow *stored);
+
 /* Adds to the model's row what follows from how it was written, not from its events. */
 void cells_count_write(const Binding *binding, const Row *row, ModelRow *expected);

@@ -115,7 +115,7 @@ static StoreResult admit_read(Transaction *transaction)
         mark(MARK_TABLE_LOCKED);
         return fail(transaction, STORE_STALLED, SQLSTATE_LOCK_NOT_AVAILABLE);
     }
-    if (transaction->is_presumed || measure_documents(transaction))
+    if (transaction->guess || measure_documents(transaction))
         return STORE_OK;
     mark(MARK_OVERSIZED);
     return STORE_OVERSIZED;
@@ -131,7 +131,10 @@ static StoreResult store_read(Store *store, Transaction *transaction)
     session->is_in_transaction = true;
     trace("owner %d reads %zu rows in lock mode %d", (int)session->owner->claim,
           transaction->row_count, transaction->lock);
-    transaction->is_presumed = transaction->may_presume && one_in(4);
+    if (transaction->may_guess && one_in(4))
+        transaction->guess = GUESS_MISSING;
+    else if (transaction->may_guess && transaction->plan->can_write_unread && one_in(2))
+        transaction->guess = GUESS_PRESENT;
     StoreResult admitted = admit_read(transaction);
     if (admitted != STORE_OK)
         return admitted;
@@ -142,8 +145,9 @@ static StoreResult store_read(Store *store, Transaction *transaction)
         if (i && key < key_of(row - 1) + (transaction->plan->strategy != STRATEGY_DELTA))
             violation("rows are not in key order");
         ModelRow *read = &session->rows_read[key];
-        if (transaction->plan->is_blind || transaction->is_presumed) {
+        if (transaction->plan->is_blind || transaction->guess) {
             *read = (ModelRow){.deleted_at = SQL_NULL};
+            row->state = transaction->guess == GUESS_PRESENT ? ROW_PRESUMED : ROW_MISSING;
         } else if (lock_for_read(session, transaction, key)) {
             *read = world.database.rows[key];
             row->stamp.transaction = world.database.row_stamps[key];
@@ -205,6 +209,22 @@ static void add_delta(const Rules *rules, ModelRow *total, ModelRow delta)
     *total = delta;
 }
 
+/* The audit holds the result against the row that the write has met. */
+static StoreResult write_unread_row(Session *session, Transaction *transaction, const Row *row)
+{
+    int key = key_of(row);
+    ModelRow *written = &session->rows_written[key];
+    if (!try_lock(session, &world.row_locks[key]))
+        return block(transaction);
+    *written = session->rows_read[key] = world.database.rows[key];
+    if (!cells_write_unread_row(session->binding, row, written)) {
+        mark(MARK_WRONGLY_PRESUMED);
+        return block(transaction);
+    }
+    mark(MARK_WRITTEN_UNREAD);
+    return check_label(transaction, key, written->cells[LABEL]);
+}
+
 static StoreResult write_row(Session *session, Transaction *transaction, const Row *row)
 {
     int key = key_of(row);
@@ -224,7 +244,7 @@ static StoreResult write_row(Session *session, Transaction *transaction, const R
     }
     if (row->state == ROW_FOUND ? row->stamp.transaction != world.database.row_stamps[key]
                                 : world.database.rows[key].exists) {
-        mark(transaction->is_presumed ? MARK_WRONGLY_PRESUMED : MARK_ROW_CHANGED);
+        mark(transaction->guess ? MARK_WRONGLY_PRESUMED : MARK_ROW_CHANGED);
         return block(transaction);
     }
     return written->exists ? check_label(transaction, key, written->cells[LABEL]) : STORE_OK;
@@ -243,7 +263,8 @@ static bool lacks_parent(const Transaction *transaction, int64_t label)
 
 static bool screen(const Session *session, Transaction *transaction)
 {
-    if (!world.screens || !transaction->objections || transaction->plan->is_blind || one_in(8))
+    if (!world.screens || !transaction->objections || transaction->plan->is_blind ||
+        transaction->guess || one_in(8))
         return false;
     for (size_t i = 0; i < transaction->row_count; i++) {
         const Row *row = &transaction->rows[i];
@@ -304,7 +325,8 @@ static StoreResult store_write(Store *store, Transaction *transaction)
     }
     StoreResult result = STORE_OK;
     for (size_t i = 0; i < transaction->row_count && result == STORE_OK; i++)
-        result = write_row(session, transaction, &transaction->rows[i]);
+        result = (transaction->guess == GUESS_PRESENT ? write_unread_row : write_row)(
+            session, transaction, &transaction->rows[i]);
     if (result != STORE_OK || (result = check_ties(session, transaction)) != STORE_OK)
         return result;
 

@@ -42,7 +42,9 @@ def test_a_check_on_written_stored_and_default_values(
         events.append(event)
         refused += [key] * (event["used"] > row[1] + key % 2)
     topic.produce(events)
-    new_daemon({"table": "t", "merge": {"add": ["used"], "last": ["quota"]}, "window": "1h"}).drain()
+    new_daemon(
+        {"table": "t", "merge": {"add": ["used"], "last": ["quota"]}, "window": "1h"}
+    ).drain()
 
     assert refused_ids(db) == refused
     assert all('"within"' in letter["reason"] for letter in db.dead_letters())
@@ -77,7 +79,9 @@ def test_orphans_wait_without_failures_and_land_with_their_parents(
         CREATE TABLE parents (a int, b text, PRIMARY KEY (a, b));
         INSERT INTO parents SELECT id, 'x' FROM generate_series(1, {ROWS}) id WHERE id % 10 > 0;
         CREATE TABLE t (id int PRIMARY KEY, b text, n int, FOREIGN KEY (id, b) REFERENCES parents)""")
-    topic.produce({"id": key, "b": "x" if key % 100 else None, "n": 1} for key in range(1, ROWS + 1))
+    topic.produce(
+        {"id": key, "b": "x" if key % 100 else None, "n": 1} for key in range(1, ROWS + 1)
+    )
     daemon = new_daemon({"table": "t", "merge": {"add": ["n"], "last": ["b"]}}).start()
     orphans = ROWS // 10 - ROWS // 100
     db.wait_for_rows("SELECT count(*) FROM t", [(ROWS - orphans,)])
