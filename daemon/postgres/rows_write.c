@@ -63,14 +63,20 @@ static char *time_of_write(const Type *type)
 }
 
 /* The engine compares a union's elements as text, but only PostgreSQL knows that "::1" and "0::1"
- * are one address. Repeats that were in the array `before` stay. */
+ * are one address. Repeats that were in the array `before` stay.
+ *
+ * Each array is walked once: a subscript walks from the start, and each look at a stored array
+ * unpacks all of it. In FROM, unnest() would take composite elements apart. */
 static char *without_respellings(const char *array, const char *before)
 {
     return g_strdup_printf(
-        "(SELECT ARRAY(SELECT a.v[s.i] FROM generate_subscripts(a.v, 1) s (i) "
-        "WHERE s.i <= cardinality(%s) OR s.i = array_position(a.texts, a.texts[s.i])) "
-        "FROM (SELECT %s, %s::text[] OFFSET 0) a (v, texts) WHERE a.v IS NOT NULL)",
-        before ? before : "'{}'::text[]", array, array);
+        "(SELECT ARRAY(SELECT r.element FROM ("
+        "SELECT e.*, lag(e.place) OVER (PARTITION BY e.spelling COLLATE \"C\" ORDER BY e.place) "
+        "FROM (SELECT unnest(a.v), unnest(a.v::text[]), generate_series(1, cardinality(a.v))) "
+        "e (element, spelling, place)) r (element, spelling, place, earlier) "
+        "WHERE r.place <= a.kept OR r.earlier IS NULL ORDER BY r.place) "
+        "FROM (SELECT %s, cardinality(%s) OFFSET 0) a (v, kept) WHERE a.v IS NOT NULL)",
+        array, before ? before : "'{}'::text[]");
 }
 
 /* A value that replaces the column's is still where its key waited, and its text elsewhere again.

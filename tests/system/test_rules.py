@@ -255,6 +255,41 @@ def test_union(db, tell):
     ]
 
 
+def test_union_of_elements_that_only_the_server_can_compare(db, tell):
+    """point has no equality operator."""
+    db.execute("""
+        CREATE TYPE pair AS (a int, b text);
+        CREATE TABLE t (id int PRIMARY KEY, hosts inet[], spots point[] DEFAULT '{"(1,1)","(1,1)"}',
+                        pairs pair[]);
+        INSERT INTO t VALUES (1, '{::9,NULL,::2,::9,NULL}', NULL, '{"(2,x)","(2,x)"}'),
+                             (2, '{}', '{}', NULL);
+        INSERT INTO t (id, hosts) SELECT 4, array_agg('::'::inet + i ORDER BY i DESC) || '::1'::inet
+        FROM generate_series(1, 3000) i;
+    """)
+    tell(
+        {"table": "t", "merge": {"union": ["hosts", "spots", "pairs"]}},
+        [
+            {"id": 1, "hosts": ["::B", "0::2", None, "::1", "::b"], "spots": ["(2,2)", "2,2"]},
+            {"id": 1, "hosts": ["0::1", "::3"], "pairs": ["(02,x)", "(1,)", "(01,)", "(,)", None]},
+        ],
+        [{"id": 2, "hosts": [], "pairs": []}],
+        [{"id": 3, "hosts": ["::2", None, "0::2", "::1"], "spots": ["1,1", "0,0", "(0,0)"]}],
+        [{"id": 4, "hosts": ["0::7", "::FFFF", "::ffff"]}],
+    )
+    query = "SELECT hosts::text, spots::text, pairs::text FROM t ORDER BY id"
+    *short, long = db.rows(query)
+    assert short == [
+        (
+            "{::9,NULL,::2,::9,NULL,::b,::1,::3}",
+            '{"(2,2)"}',
+            '{"(2,x)","(2,x)","(1,)","(,)",NULL}',
+        ),
+        ("{}", "{}", "{}"),
+        ("{::2,NULL,::1}", '{"(1,1)","(0,0)"}', None),
+    ]
+    assert long[0][1:-1].split(",") == [f"::{i:x}" for i in [*range(3000, 0, -1), 1, 0xFFFF]]
+
+
 def test_a_delete_starts_the_row_afresh(db, tell):
     db.execute("""
         CREATE TABLE t (id bigint PRIMARY KEY, a text, b text, n int, other int DEFAULT 0,
