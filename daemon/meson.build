@@ -24,6 +24,7 @@ daemon_sources = files(
   'main.c',
   'metrics.c',
   'positions.c',
+  'postgres/advice.c',
   'postgres/catalog.c',
   'postgres/catalog_columns.c',
   'postgres/checkpoints.c',

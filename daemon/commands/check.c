@@ -1,6 +1,7 @@
 #include "daemon/commands/commands.h"
 #include "daemon/commands/output.h"
 #include "daemon/positions.h"
+#include "daemon/postgres/advice.h"
 #include "daemon/postgres/delta.h"
 #include "daemon/postgres/grants.h"
 #include "daemon/postgres/ids.h"
@@ -12,6 +13,7 @@ typedef struct {
     Db *db;
     int format;
     GPtrArray *mistakes;
+    GPtrArray *advice; /* which is no reason to fail */
     GError *database_outage;
     GError *kafka_outage;
 } Inspection;
@@ -114,6 +116,26 @@ static void check_topic(Inspection *check, const PipelineSettings *pipeline, con
         problems_add(problems, "topic", "%s", error->message);
 }
 
+static void advise(Inspection *check, const Target *target)
+{
+    const Plan *plan = target->fold_plan ? target->fold_plan : target->plan;
+    /* What a refresh writes is up to its statement. */
+    if (!plan || plan->strategy == STRATEGY_REFRESH)
+        return;
+    g_autoptr(GPtrArray) columns = g_ptr_array_new();
+    for (size_t i = plan->key_count; i < plan->column_count; i++)
+        if (plan->columns[i].rule != RULE_FIRST) /* which changes a row only once */
+            g_ptr_array_add(columns, plan->columns[i].column->name);
+    if (plan->version)
+        g_ptr_array_add(columns, plan->version->name);
+
+    g_autoptr(GPtrArray) lines = advice_on_updates(check->db, plan->table->name, columns);
+    for (guint i = 0; i < lines->len; i++) {
+        Problem advice = {.setting = "table", .message = lines->pdata[i]};
+        g_ptr_array_add(check->advice, settings_locate(target->pipeline, &advice));
+    }
+}
+
 static void check_servers(Inspection *check, const Settings *settings)
 {
     g_autoptr(GError) error = NULL;
@@ -133,16 +155,21 @@ static void check_servers(Inspection *check, const Settings *settings)
         if (pipeline->topic && !check->kafka_outage)
             check_topic(check, pipeline, can_read_positions ? target : NULL, problems);
         settings_locate_all(pipeline, problems, check->mistakes);
+        if (target)
+            advise(check, target);
     }
 }
 
-static void print_json(const GPtrArray *findings)
+static void print_json(const GPtrArray *findings, const GPtrArray *advice)
 {
     g_autoptr(Output) output = output_new(false);
     yyjson_mut_obj_add_bool(output, output->root, "ok", findings->len == 0);
     yyjson_mut_obj_add_val(
         output, output->root, "problems",
         yyjson_mut_arr_with_str(output, (const char **)findings->pdata, findings->len));
+    yyjson_mut_obj_add_val(
+        output, output->root, "advice",
+        yyjson_mut_arr_with_str(output, (const char **)advice->pdata, advice->len));
     output_print_json(output);
 }
 
@@ -150,7 +177,8 @@ int command_check(const Arguments *arguments, const Settings *unread G_GNUC_UNUS
 {
     g_autoptr(GPtrArray) findings = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(Settings) settings = settings_load(arguments->config, !arguments->offline, findings);
-    Inspection check = {.mistakes = findings};
+    g_autoptr(GPtrArray) advice = g_ptr_array_new_with_free_func(g_free);
+    Inspection check = {.mistakes = findings, .advice = advice};
     if (settings && !arguments->offline) {
         check.db = db_new(&settings->database, "coalesced check", NULL);
         check_servers(&check, settings);
@@ -167,8 +195,10 @@ int command_check(const Arguments *arguments, const Settings *unread G_GNUC_UNUS
         }
     }
 
+    for (guint i = 0; i < advice->len && !arguments->json; i++)
+        output_print_line("advice: %s", (const char *)advice->pdata[i]);
     if (arguments->json)
-        print_json(findings);
+        print_json(findings, advice);
     else if (!settings || findings->len)
         log_lines(LOG_ERR, findings);
     else

@@ -1,9 +1,14 @@
 #include "daemon/commands/commands.h"
+#include "daemon/postgres/advice.h"
 #include "daemon/postgres/catalog.h"
 #include "lib/plan/plan.h"
 
 #include <stdio.h>
 #include <string.h>
+
+enum {
+    COMMENT_WIDTH = 90
+};
 
 /* A string as libconfig reads it, with nothing in it that a terminal would obey. */
 static void append_quoted(GString *out, const char *text)
@@ -131,7 +136,40 @@ static void append_merge(GString *out, const Table *table, GStrv key, const Colu
     g_string_append(out, "    };\n");
 }
 
-static void append_pipeline(GString *out, const Arguments *arguments, const Catalog *catalog)
+/* A paragraph of comment. `text` has no line breaks. */
+static void append_comment(GString *out, const char *text)
+{
+    g_auto(GStrv) words = g_strsplit(text, " ", -1);
+    size_t width = 0;
+    for (GStrv word = words; *word; word++) {
+        if (word == words || width + strlen(*word) > COMMENT_WIDTH) {
+            g_string_append(out, "\n    #");
+            width = 0;
+        }
+        g_string_append_printf(out, " %s", *word);
+        width += 1 + strlen(*word);
+    }
+    g_string_append_c(out, '\n');
+}
+
+/* The version is among the columns that have a rule. */
+static void append_advice(GString *out, Db *db, const Table *table, GStrv key)
+{
+    g_autoptr(GPtrArray) columns = g_ptr_array_new();
+    for (guint i = 0; i < table->columns->len; i++) {
+        const Column *column = table->columns->pdata[i];
+        if (guess_rule(column) != RULE_KEY && !is_in_key(column, key))
+            g_ptr_array_add(columns, column->name);
+    }
+    g_autoptr(GPtrArray) lines = advice_on_updates(db, table->name, columns);
+    for (guint i = 0; i < lines->len; i++) {
+        g_autofree char *text = g_strconcat("Advice: ", lines->pdata[i], ".", NULL);
+        append_comment(out, text);
+    }
+}
+
+static void append_pipeline(GString *out, const Arguments *arguments, Db *db,
+                            const Catalog *catalog)
 {
     const Table *table = catalog->table;
     GStrv key = table->unique_keys->pdata[0];
@@ -150,6 +188,7 @@ static void append_pipeline(GString *out, const Arguments *arguments, const Cata
     g_string_append(out,
                     "    window = \"1s\";  # how long a row's events are merged before a write\n");
     append_merge(out, table, key, version);
+    append_advice(out, db, table, key);
     g_string_append(
         out,
         "\n    # A field feeds the column of its name, and others are ignored. To rename one:\n"
@@ -179,7 +218,7 @@ int command_init(const Arguments *arguments, const Settings *unread G_GNUC_UNUSE
     g_autoptr(GString) out =
         g_string_new("# See coalesced.conf(5). After a change, run: coalesced check\n\n");
     append_servers(out, arguments);
-    append_pipeline(out, arguments, catalog);
+    append_pipeline(out, arguments, db, catalog);
     fputs(out->str, stdout);
     return EXIT_SUCCESS;
 }

@@ -25,7 +25,8 @@ def test_good_configuration_passes_and_nothing_changes(db, topic, new_daemon):
     relations = db.value("SELECT count(*) FROM pg_class")
     delta = {**PIPELINE, "strategy": "delta", "delta": {"table": "t_delta", "view": "t_live"}}
     daemon = new_daemon(PIPELINE, delta)
-    assert json.loads(daemon.run("check", "--json").stdout) == {"ok": True, "problems": []}
+    answer = json.loads(daemon.run("check", "--json").stdout)
+    assert answer == {"ok": True, "problems": [], "advice": []}
     assert db.value("SELECT count(*) FROM pg_class") == relations
     assert db.value("SELECT to_regnamespace('coalesced')") is None
     assert db.rows("TABLE t") == [] and topic.group_offsets(daemon.group) == {}
