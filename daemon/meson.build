@@ -55,6 +55,7 @@ daemon_sources = files(
   'pulse.c',
   'run/board.c',
   'run/jobs.c',
+  'run/membership.c',
   'run/pipeline.c',
   'run/reading.c',
   'run/reporter.c',

@@ -102,9 +102,10 @@ Pipeline *pipeline_new(const PipelineSettings *settings, bool drains)
     pipeline->file = settings_ref(settings->settings);
     pipeline->board = board_new(settings->name, PART_FIRST_WORKER + count_workers(settings));
     pipeline->stop.fd = -1;
+    pipeline->membership = membership_new(settings);
     pipeline->drains = drains;
     pipeline->left_to_drain = -1;
-    pipeline->workers = g_ptr_array_new_with_free_func((GDestroyNotify)worker_join);
+    pipeline->workers = g_ptr_array_new_with_free_func((GDestroyNotify)worker_free);
     if (!settings->topic)
         board_set_state(pipeline->board, PART_WATCHER, STATE_RUNNING, NULL);
     return pipeline;
@@ -153,13 +154,17 @@ void pipeline_stop(Pipeline *pipeline)
 
 void pipeline_await_workers(Pipeline *pipeline)
 {
+    for (guint i = 0; i < pipeline->workers->len; i++)
+        worker_await(pipeline->workers->pdata[i]);
     g_ptr_array_set_size(pipeline->workers, 0);
 }
 
 void pipeline_free(Pipeline *pipeline)
 {
     pipeline_stop(pipeline);
+    pipeline_await_workers(pipeline);
     g_ptr_array_unref(pipeline->workers);
+    membership_free(pipeline->membership);
     jobs_join(pipeline->jobs);
     watcher_join(pipeline->watcher);
     cluster_free(pipeline->cluster);

@@ -3,6 +3,7 @@
 
 #include "daemon/positions.h"
 #include "daemon/run/board.h"
+#include "daemon/run/membership.h"
 #include "daemon/thread.h"
 
 typedef struct Worker Worker;
@@ -19,6 +20,7 @@ typedef struct {
     const PipelineSettings *settings;
     Board *board;
     Bell stop;
+    Membership *membership;
     Cluster *cluster;    /* NULL if there is no topic */
     atomic_bool has_run; /* the settings have fitted the table at least once */
 

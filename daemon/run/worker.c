@@ -1,6 +1,5 @@
 #include "daemon/run/worker.h"
 
-#include "daemon/kafka/group.h"
 #include "daemon/log.h"
 #include "daemon/pulse.h"
 #include "daemon/run/session.h"
@@ -15,7 +14,9 @@
 struct Worker {
     Owner owner;
     Thread *thread;
-    Group *group;
+    size_t number;
+    Membership *membership;
+    GArray *share; /* its partitions; NULL until the group has dealt them out */
     Session *session;
     int failures; /* since a session last proved itself */
     int64_t retry_us;
@@ -26,7 +27,7 @@ struct Worker {
 static void mirror(Worker *worker)
 {
     g_autoptr(PartitionList) positions = session_positions(worker->session);
-    group_mirror(worker->group, positions);
+    membership_mirror(worker->membership, positions);
     worker->mirror_us = g_get_monotonic_time() + MIRROR_EVERY_US;
 }
 
@@ -41,18 +42,18 @@ static void flush(Worker *worker, int64_t longest_us)
 static void let_go(Worker *worker)
 {
     g_clear_pointer(&worker->session, session_close);
-    const GArray *partitions = group_partitions(worker->group);
-    for (guint i = 0; i < partitions->len; i++)
-        board_set_position(worker->owner.pipeline->board, g_array_index(partitions, int32_t, i),
-                           -1);
+    GArray *share = g_steal_pointer(&worker->share);
+    if (!share)
+        return;
+    for (guint i = 0; i < share->len; i++)
+        board_set_position(worker->owner.pipeline->board, g_array_index(share, int32_t, i), -1);
+    membership_give_back(worker->membership, share);
 }
 
 static void leave(Worker *worker)
 {
-    if (!worker->group)
-        return;
+    membership_leave(worker->membership);
     let_go(worker);
-    g_clear_pointer(&worker->group, group_leave);
 }
 
 /* A fenced worker may have been dropped from the group without knowing it yet. If it simply
@@ -71,23 +72,22 @@ static void fail(Worker *worker, const GError *error)
 
 static void follow_group(Worker *worker)
 {
+    const Pipeline *pipeline = worker->owner.pipeline;
     for (;;) {
         g_autoptr(GError) complaint = NULL;
-        GroupNews news = group_poll(worker->group, &complaint);
-        if (news == GROUP_FAILED || (complaint && !group_is_settled(worker->group)))
+        GroupNews news =
+            membership_poll(worker->membership, worker->number, &worker->share, &complaint);
+        if (complaint && (news == GROUP_FAILED || !worker->share))
             fail(worker, complaint);
         else if (complaint)
-            log_limited(LOG_WARNING, worker->owner.pipeline->settings->name, "%s",
-                        complaint->message);
-        if (news == GROUP_FAILED)
-            leave(worker);
-        if (news == GROUP_FAILED || news == GROUP_UNCHANGED)
+            log_limited(LOG_WARNING, pipeline->settings->name, "%s", complaint->message);
+        if (news == GROUP_UNCHANGED || !worker->share)
             return;
 
-        if (news == GROUP_CHANGING)
-            flush(worker, REBALANCE_FLUSH_US);
+        /* The news may be that another worker has been quicker to stop. */
+        if (news != GROUP_LOST)
+            flush(worker, bell_is_rung(&pipeline->stop) ? FINAL_FLUSH_US : REBALANCE_FLUSH_US);
         let_go(worker);
-        group_accept_change(worker->group);
     }
 }
 
@@ -97,7 +97,7 @@ static void show_unsettled_group(Worker *worker)
     const Pipeline *pipeline = worker->owner.pipeline;
     int64_t now_us = g_get_monotonic_time();
     bool was_unsettled = worker->unsettled_since_us != NEVER;
-    if (worker->group && !group_is_settled(worker->group))
+    if (!worker->share && membership_is_joined(worker->membership))
         worker->unsettled_since_us = MIN(worker->unsettled_since_us, now_us);
     else
         worker->unsettled_since_us = NEVER;
@@ -120,15 +120,12 @@ static bool advance(Worker *worker, int64_t *next_us, GError **error)
         *next_us = MIN(*next_us, worker->retry_us);
         return true;
     }
-    if (!worker->group)
-        return session_prepare(owner, error) &&
-               (worker->group = group_join(owner->pipeline->settings, &owner->wake, error));
-    if (!group_is_settled(worker->group))
-        return true;
+    if (!worker->share)
+        return membership_is_joined(worker->membership) ||
+               (session_prepare(owner, error) && membership_join(worker->membership, error));
 
-    const GArray *partitions = group_partitions(worker->group);
-    if (!worker->session && partitions->len &&
-        !(worker->session = session_open(owner, partitions, error)))
+    if (!worker->session && worker->share->len &&
+        !(worker->session = session_open(owner, worker->share, error)))
         return false;
     if (worker->session && !session_step(worker->session, next_us, error))
         return false;
@@ -148,11 +145,11 @@ static void work(void *argument)
 {
     Worker *worker = argument;
     Pipeline *pipeline = worker->owner.pipeline;
+    membership_add_bell(worker->membership, &worker->owner.wake);
     while (!bell_is_rung(&pipeline->stop)) {
         bell_silence(&worker->owner.wake);
         pulse_beat();
-        if (worker->group)
-            follow_group(worker);
+        follow_group(worker);
         show_unsettled_group(worker);
 
         int64_t next_us = g_get_monotonic_time() + MIRROR_EVERY_US;
@@ -173,17 +170,23 @@ Worker *worker_start(Pipeline *pipeline, size_t number, size_t part, GError **er
     worker->owner.pipeline = pipeline;
     worker->owner.part = part;
     worker->owner.name = g_strdup_printf("%s/%zu", instance, number);
+    worker->number = number;
+    worker->membership = pipeline->membership;
     worker->unsettled_since_us = NEVER;
     if (bell_init(&worker->owner.wake, error))
         worker->thread = thread_start("reader", work, worker, error);
     if (!worker->thread)
-        g_clear_pointer(&worker, worker_join);
+        g_clear_pointer(&worker, worker_free);
     return worker;
 }
 
-void worker_join(Worker *worker)
+void worker_await(Worker *worker)
 {
-    thread_join(worker->thread);
+    g_clear_pointer(&worker->thread, thread_join);
+}
+
+void worker_free(Worker *worker)
+{
     bell_clear(&worker->owner.wake);
     g_free(worker->owner.name);
     g_free(worker);

@@ -89,8 +89,8 @@ static const Setting pipeline_settings[] = {
      "How long events may fail to be written before they become dead letters, or `\"never\"`. "
      "Outages do not count.",
      "1h"},
-    {"workers", KIND_COUNT, AT(workers), "Consumers in this process.", "1", .least = 1,
-     .most = 256},
+    {"workers", KIND_COUNT, AT(workers),
+     "Threads that divide this process's partitions among them.", "1", .least = 1, .most = 256},
     {"writers", KIND_COUNT, AT(writers),
      "Transactions that a worker may have under way at once, retries aside.", "2", .least = 1,
      .most = 8},

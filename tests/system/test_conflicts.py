@@ -89,7 +89,7 @@ def test_a_locked_table_delays_events_and_loses_none(db, topic, new_daemon):
 def test_workers_that_cross_keys_do_not_deadlock_beside_a_held_row(db, topic, new_daemon):
     db.execute("INSERT INTO t VALUES (1, 0), (2, 0), (3, 0)")
     daemon = new_daemon({**ADD, "workers": 2, "window": "10ms"}).start()
-    wait_until(lambda: len(topic.broker.group_members(daemon.group)) == 2)
+    daemon.wait_for_state("running")
     with holding(db, "SELECT FROM t WHERE id = 3 FOR UPDATE"):
         for turn in range(1, 11):
             topic.produce(

@@ -131,4 +131,4 @@ def test_workers_share_the_partitions(db, topic, new_daemon, use, workers):
     db.wait_for_rows(
         "SELECT count(DISTINCT claim) FROM coalesced.checkpoints", [(min(workers, 4),)]
     )
-    wait_until(lambda: len(topic.broker.group_members(daemon.group)) == workers)
+    wait_until(lambda: len(topic.broker.group_members(daemon.group)) == 1)
