@@ -51,3 +51,22 @@ def test_a_check_that_is_added_holds_for_each_queued_event(db, topic, new_daemon
     wait_for_checkpoints(db, topic)
     assert db.rows("TABLE t") == [(1, 10)]
     assert len(db.dead_letters()) == 1
+
+
+def test_a_column_changes_type_under_prepared_statements(db, topic, new_daemon):
+    db.execute("""
+        CREATE TABLE prepared (statements bigint);
+        CREATE FUNCTION note() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+            INSERT INTO prepared SELECT count(*) FROM pg_prepared_statements WHERE statement ~ 'ctid';
+            RETURN NULL;
+        END $$;
+        CREATE TRIGGER note AFTER UPDATE ON t EXECUTE FUNCTION note()""")
+    new_daemon({"table": "t", "merge": {"add": ["n"]}, "writers": 1}).start()
+    for _ in range(5):
+        topic.produce([{"id": 1, "n": 1}])
+        wait_for_checkpoints(db, topic)
+    assert db.value("SELECT max(statements) FROM prepared") > 0
+    db.execute("ALTER TABLE t ALTER n TYPE numeric; UPDATE t SET n = n + 0.25")
+    topic.produce([{"id": 1, "n": 1}])
+    db.wait_for_rows("SELECT n FROM t", [(6.25,)])
+    assert db.dead_letters() == []
