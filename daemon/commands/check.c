@@ -120,7 +120,7 @@ static void advise(Inspection *check, const Target *target)
 {
     const Plan *plan = target->fold_plan ? target->fold_plan : target->plan;
     /* What a refresh writes is up to its statement. */
-    if (!plan || plan->strategy == STRATEGY_REFRESH)
+    if (!plan || !plan->method->changes_rows)
         return;
     g_autoptr(GPtrArray) columns = g_ptr_array_new();
     for (size_t i = plan->key_count; i < plan->column_count; i++)

@@ -73,7 +73,8 @@ static bool could_overwrite(const Plan *plan, Decoder *decoder, const Message *m
 {
     Event event;
     g_auto(Refusal) refusal = {0};
-    if (plan->is_blind || decoder_decode(decoder, message, &event, &refusal) != DECODED_EVENT)
+    if (!plan->method->meets_rows ||
+        decoder_decode(decoder, message, &event, &refusal) != DECODED_EVENT)
         return false;
     const Step *step = event.step;
     if (plan->order && !step->is_snapshot && value_is_set(&step->slots[plan->order->slot]))
@@ -143,7 +144,8 @@ static bool read_page(RowLedger *ledger, Page *page, GError **error)
 
 static bool retry_letters(Retry *retry, GError **error)
 {
-    g_autoptr(Store) store = store_new(retry->db, retry->target, &retry->letters.ledger);
+    g_autoptr(Store) store =
+        store_new(retry->db, retry->target, plan_of(retry), &retry->letters.ledger);
     g_auto(PagesOutcome) outcome = {0};
     row_ledger_write(&retry->letters, plan_of(retry), store, &outcome);
 

@@ -125,7 +125,7 @@ static int preview(Db *db, const Target *target, const GArray *messages)
     g_autoptr(Batch) batch =
         batch_from_messages(target->plan, ties, (const Message *)messages->data, messages->len,
                             &(CountListener){.ignored = note_ignored});
-    g_autoptr(Store) reader = store_new(db, target, NULL);
+    g_autoptr(Store) reader = store_new(db, target, target->plan, NULL);
     g_autofree Refusal *refusals = g_new0(Refusal, messages->len);
     DryStore dry = {{dry_read, dry_write, dry_commit, dry_roll_back}, reader, refusals};
     batch->lock = LOCK_NONE;

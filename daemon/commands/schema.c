@@ -22,7 +22,7 @@ int command_schema(const Arguments *arguments, const Settings *settings)
     g_autoptr(GPtrArray) targets = g_ptr_array_new_with_free_func((GDestroyNotify)target_free);
     for (guint i = 0; i < settings->pipelines->len; i++) {
         const PipelineSettings *pipeline = settings->pipelines->pdata[i];
-        if (pipeline->spec.strategy != STRATEGY_DELTA)
+        if (!settings_has_deltas(pipeline))
             continue;
         g_autoptr(GError) error = NULL;
         Target *target = target_load(db, pipeline, NULL, &error);

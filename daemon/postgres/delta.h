@@ -2,7 +2,6 @@
 #pragma once
 
 #include "daemon/postgres/target.h"
-#include "lib/write/store.h"
 
 /* Comments by which the daemon knows what it has made. Each goes on with a particular. */
 #define DELTA_VIEW_MARK "Rows plus their deltas; kept by coalesced. "
@@ -30,6 +29,3 @@ GPtrArray *delta_ddl(const Target *target);
 
 /* Runs those if need be, in a transaction of its own. */
 bool delta_ensure(Db *db, const Target *target, GError **error);
-
-/* delta_append.c: appends a delta for each row that is marked. It runs what is queued first. */
-bool delta_append(Db *db, const Target *target, const Transaction *transaction, GError **error);

@@ -30,7 +30,7 @@ static bool check_not_shared(Db *db, const Target *target, const char *setting, 
     const GPtrArray *pipelines = target->pipeline->settings->pipelines;
     for (guint i = 0; i < pipelines->len; i++) {
         const PipelineSettings *other = pipelines->pdata[i];
-        if (other == target->pipeline || other->spec.strategy != STRATEGY_DELTA)
+        if (other == target->pipeline || !settings_has_deltas(other))
             continue;
         const char *given = g_str_equal(suffix, "_live") ? other->delta.view : other->delta.table;
         g_autoptr(PGresult) theirs = resolve(db, target, given, suffix, error);

@@ -94,7 +94,7 @@ Fold *fold_new(Db *db, const Target *target)
         .deltas = row_ledger_new(send_deletion, read_page),
         .db = db,
         .target = target,
-        .store = store_new(db, target, &fold->deltas.ledger),
+        .store = store_new(db, target, target->fold_plan, &fold->deltas.ledger),
     };
     return fold;
 }

@@ -21,7 +21,8 @@ static void need(GArray *grants, const char *privileges, const char *object, con
 
 static bool inserts_rows(const PipelineSettings *pipeline)
 {
-    return !pipeline->refresh && pipeline->spec.missing == MISSING_INSERT;
+    return method_of(pipeline->spec.strategy)->changes_rows &&
+           pipeline->spec.missing == MISSING_INSERT;
 }
 
 static GArray *list_grants(const PipelineSettings *pipeline, const char *delta_table)
@@ -43,7 +44,7 @@ static GArray *list_grants(const PipelineSettings *pipeline, const char *delta_t
     need(grants, "SELECT, UPDATE", pipeline->table, "table");
     if (inserts_rows(pipeline))
         need(grants, "INSERT", pipeline->table, "table");
-    if (!pipeline->refresh && spec_has_deletes(spec))
+    if (spec_mirrors_source(spec))
         need(grants, "DELETE", pipeline->table, "table");
     if (delta_table)
         need(grants, "SELECT, INSERT, DELETE", delta_table, "delta.table");

@@ -48,9 +48,6 @@ char *rows_add_column(const Selection *selection, size_t index, const char *othe
 /* `ids` is used if the plan has an id column. */
 char *rows_insert_sql(const Selection *selection, IdPool *ids, Params *params);
 
-/* One array per key column, of the rows that are marked. */
-void rows_add_refresh_keys(const Transaction *transaction, Params *params);
-
 /* rows.c */
 
 /* An expression as a value of the type. The cast has no length, so it cannot cut. */

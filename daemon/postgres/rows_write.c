@@ -1,7 +1,6 @@
 #include "daemon/postgres/rows.h"
 
 #include "lib/prefetch.h"
-#include "lib/value/array.h"
 
 #include <inttypes.h>
 
@@ -277,20 +276,4 @@ char *rows_insert_sql(const Selection *selection, IdPool *ids, Params *params)
     g_autofree char *relation = params_relation(params);
     return g_strdup_printf("INSERT INTO %s (%s) OVERRIDING SYSTEM VALUE SELECT %s FROM %s",
                            plan->table->name, columns->str, values->str, relation);
-}
-
-void rows_add_refresh_keys(const Transaction *transaction, Params *params)
-{
-    for (size_t i = 0; i < transaction->plan->key_count; i++) {
-        const Type *type = transaction->plan->columns[i].type;
-        g_autoptr(GString) literal = g_string_new("{");
-        for (size_t j = 0; j < transaction->row_count; j++) {
-            if (!transaction->rows[j].inserts)
-                continue;
-            if (literal->len > 1)
-                g_string_append_c(literal, type->delimiter);
-            array_append_element(literal, type, &transaction->rows[j].values[i]);
-        }
-        params_add_text(params, type->array_oid, g_string_append_c(literal, '}')->str);
-    }
 }

@@ -69,7 +69,7 @@ bool screen_learn(Screen *screen, const Plan *plan)
     for (guint i = 0; i < screen->suspects->len; i++)
         if (g_strcmp0(g_array_index(screen->suspects, Suspect, i).constraint->name, name) == 0)
             return false;
-    for (guint i = 0; i < constraints->len && !plan->is_blind; i++) {
+    for (guint i = 0; i < constraints->len; i++) {
         const Constraint *constraint = constraints->pdata[i];
         if (g_strcmp0(constraint->name, name) == 0 && constraint->columns &&
             are_foreseeable(plan, constraint->columns) &&

@@ -15,9 +15,9 @@ struct Ledger {
     void (*receive)(Ledger *ledger, const Db *db, Transaction *transaction);
 };
 
-/* Borrows all three. Without a ledger the store can only read, and leaves the daemon's own tables
- * alone. Discard it after any STORE_FAILED. */
-Store *store_new(Db *db, const Target *target, Ledger *ledger);
+/* For one of the target's plans. Borrows all four. Without a ledger the store can only read, and
+ * leaves the daemon's own tables alone. Discard it after any STORE_FAILED. */
+Store *store_new(Db *db, const Target *target, const Plan *plan, Ledger *ledger);
 void store_free(Store *store);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Store, store_free)

@@ -3,43 +3,10 @@
 #include "daemon/postgres/delta.h"
 #include "daemon/postgres/rows.h"
 #include "daemon/postgres/schema.h"
+#include "daemon/postgres/sink.h"
 #include "daemon/postgres/verdict.h"
 
-/* Takes the outcome of queued SQL that the user wrote. Returns false only for an outage. */
-static bool judge_sql(Db *db, const char *setting, GPtrArray *problems, GError **error)
-{
-    g_autoptr(GError) failure = NULL;
-    if (db_sync(db, &failure))
-        return true;
-    if (!verdict_is_bad_sql(db)) {
-        g_propagate_error(error, g_steal_pointer(&failure));
-        return false;
-    }
-    problems_add(problems, setting, "%s", failure->message);
-    db_begin(db);
-    return true;
-}
-
-static bool check_refresh(Db *db, const Target *target, GPtrArray *problems, GError **error)
-{
-    g_autoptr(Params) params = params_new();
-    int arrays = target->plan ? (int)target->plan->key_count : 0;
-    if (arrays)
-        rows_add_refresh_keys(&(Transaction){.plan = target->plan}, params);
-    db_send_for_parsing(db, target->pipeline->refresh, params);
-    Ticket description = db_send_for_description(db);
-    guint known = problems->len;
-    if (!judge_sql(db, "refresh", problems, error))
-        return false;
-    if (problems->len == known && PQnparams(db_result(db, description)) > arrays)
-        problems_add(problems, "refresh",
-                     "there is no $%d: the statement gets one array per key column, "
-                     "or nothing if there is no topic",
-                     PQnparams(db_result(db, description)));
-    return true;
-}
-
-static bool check_users_sql(Db *db, const Target *target, GPtrArray *problems, GError **error)
+static bool check_defaults(Db *db, const Target *target, GPtrArray *problems, GError **error)
 {
     const PipelineSettings *pipeline = target->pipeline;
     const GPtrArray *fields = pipeline->spec.fields;
@@ -52,18 +19,10 @@ static bool check_users_sql(Db *db, const Target *target, GPtrArray *problems, G
         g_autofree char *sql = g_strconcat("SELECT ", value, NULL);
         g_autofree char *setting = g_strdup_printf("fields.%u.default", i);
         db_send_for_parsing(db, sql, NULL);
-        if (!judge_sql(db, setting, problems, error))
+        if (!verdict_judge_sql(db, setting, problems, error))
             return false;
     }
-
-    if (pipeline->advisory_key) {
-        g_autoptr(Params) params = params_new();
-        Transaction none = {.plan = target->plan};
-        g_autofree char *sql = rows_advisory_lock_sql(target, &none, params);
-        db_send_for_parsing(db, sql, params);
-        return judge_sql(db, "advisory.key", problems, error);
-    }
-    return !pipeline->refresh || check_refresh(db, target, problems, error);
+    return true;
 }
 
 static bool make_plans(Db *db, Target *target, GPtrArray *problems, GError **error)
@@ -79,9 +38,10 @@ static bool make_plans(Db *db, Target *target, GPtrArray *problems, GError **err
         g_propagate_error(error, g_steal_pointer(&failure));
         return false;
     }
+    const SqlSinkType *sink = sql_sink_of(method_of(pipeline->spec.strategy));
     /* A statement on a timer needs no key. */
     if (settings_has_timer(pipeline))
-        return check_users_sql(db, target, problems, error);
+        return sink->load(db, target, problems, error);
 
     const Table *table = target->catalog->table;
     target->plan = plan_new(&pipeline->spec, table, PLAN_FOR_EVENTS, problems);
@@ -90,9 +50,7 @@ static bool make_plans(Db *db, Target *target, GPtrArray *problems, GError **err
     const char *unlogged = fingerprint_unlogged(target->catalog->fingerprint);
     if (unlogged)
         problems_add(problems, "table", UNLOGGED_PROBLEM, unlogged, unlogged);
-    if (pipeline->spec.strategy == STRATEGY_DELTA && !delta_load(db, target, problems, error))
-        return false;
-    return check_users_sql(db, target, problems, error);
+    return sink->load(db, target, problems, error) && check_defaults(db, target, problems, error);
 }
 
 Target *target_load(Db *db, const PipelineSettings *pipeline, GPtrArray *problems, GError **error)

@@ -44,7 +44,8 @@ bool verdict_is_denial(const Db *db)
 }
 
 /* Classes 20 to 4Z are about statements and their values, except 40, which is a conflict. */
-bool verdict_is_bad_sql(const Db *db)
+/* Whether the statement itself is wrong, as SQL that a user wrote may be. */
+static bool is_bad_sql(const Db *db)
 {
     const char *sqlstate = field(db, PG_DIAG_SQLSTATE);
     return *sqlstate >= '2' && *sqlstate <= '4' && !g_str_has_prefix(sqlstate, "40") &&
@@ -78,7 +79,7 @@ static bool lost_a_race(const Db *db, const Target *target)
     g_autofree char *index = g_strconcat(schema, ".", name, NULL);
     GStrv columns = g_hash_table_lookup(target->catalog->index_key, index);
     const Plan *plan = target->plan;
-    if (!columns || g_strv_length(columns) != plan->key_count || plan->strategy == STRATEGY_REFRESH)
+    if (!columns || g_strv_length(columns) != plan->key_count || !plan->method->changes_rows)
         return false;
     for (size_t i = 0; i < plan->key_count; i++)
         if (!g_strv_contains((const char *const *)columns, plan->columns[i].column->name))
@@ -130,8 +131,8 @@ static bool is_the_tables_lack(const Db *db, const Target *target)
         return g_str_equal(field(db, PG_DIAG_SOURCE_FUNCTION), "ExecFindPartition");
     const Plan *plan = target->fold_plan ? target->fold_plan : target->plan;
     const Column *column = table_find_column(plan->table, field(db, PG_DIAG_COLUMN_NAME));
-    return g_str_equal(sqlstate, "23502") && !is_from_a_function(db) && column && !plan->is_blind &&
-           !column->default_sql && !plan_fills(plan, column);
+    return g_str_equal(sqlstate, "23502") && !is_from_a_function(db) && column &&
+           plan->method->changes_rows && !column->default_sql && !plan_fills(plan, column);
 }
 
 static StoreResult classify(const Db *db, const Target *target)
@@ -207,4 +208,18 @@ StoreResult verdict_of_sync(Db *db, const Target *target, Refusal *refusal)
 {
     g_autoptr(GError) error = NULL;
     return db_sync(db, &error) ? STORE_OK : verdict_of_failure(db, target, error, refusal);
+}
+
+bool verdict_judge_sql(Db *db, const char *setting, GPtrArray *problems, GError **error)
+{
+    g_autoptr(GError) failure = NULL;
+    if (db_sync(db, &failure))
+        return true;
+    if (!is_bad_sql(db)) {
+        g_propagate_error(error, g_steal_pointer(&failure));
+        return false;
+    }
+    problems_add(problems, setting, "%s", failure->message);
+    db_begin(db);
+    return true;
 }

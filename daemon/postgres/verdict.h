@@ -8,9 +8,6 @@
 
 bool verdict_is_denial(const Db *db);
 
-/* Whether the statement itself is wrong, as SQL that a user wrote may be. */
-bool verdict_is_bad_sql(const Db *db);
-
 /* The CHECK or foreign key that our own statement broke, or NULL. */
 const char *verdict_broken_constraint(const Db *db);
 
@@ -20,3 +17,7 @@ StoreResult verdict_of_failure(Db *db, const Target *target, const GError *error
 
 /* db_sync(), and STORE_OK or the verdict on its failure. */
 StoreResult verdict_of_sync(Db *db, const Target *target, Refusal *refusal);
+
+/* Takes the outcome of queued SQL that the user wrote in a setting, and adds a mistake to
+ * `problems`. Returns false only for an outage. */
+bool verdict_judge_sql(Db *db, const char *setting, GPtrArray *problems, GError **error);

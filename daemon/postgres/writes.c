@@ -1,6 +1,5 @@
 #include "daemon/postgres/writes.h"
 
-#include "daemon/postgres/delta.h"
 #include "daemon/postgres/verdict.h"
 
 Writes writes_select(Db *db, const Target *target, Transaction *transaction)
@@ -26,23 +25,6 @@ static size_t count_of(const Writes *writes, WriteKind kind)
     return writes->selections[kind].rows->len;
 }
 
-static StoreResult append_deltas(const Writes *writes, const Target *target)
-{
-    g_autoptr(GError) error = NULL;
-    if (delta_append(writes->db, target, writes->transaction, &error))
-        return STORE_OK;
-    return verdict_of_failure(writes->db, target, error, &writes->transaction->refusal);
-}
-
-static void send_refresh(const Writes *writes, const Target *target)
-{
-    if (count_of(writes, WRITE_INSERTS) == 0)
-        return;
-    g_autoptr(Params) params = params_new();
-    rows_add_refresh_keys(writes->transaction, params);
-    db_send(writes->db, target->pipeline->refresh, params);
-}
-
 static char *build_sql(WriteKind kind, const Selection *selection, IdPool *ids, Params *params)
 {
     if (kind == WRITE_INSERTS)
@@ -53,7 +35,7 @@ static char *build_sql(WriteKind kind, const Selection *selection, IdPool *ids, 
     return (is_unread ? rows_update_unread_sql : rows_update_sql)(selection, params);
 }
 
-static void send_changes(Writes *writes, IdPool *ids)
+void writes_send(Writes *writes, IdPool *ids)
 {
     for (WriteKind kind = 0; kind < WRITE_KINDS; kind++) {
         if (count_of(writes, kind) == 0)
@@ -61,21 +43,6 @@ static void send_changes(Writes *writes, IdPool *ids)
         g_autoptr(Params) params = params_new();
         g_autofree char *sql = build_sql(kind, &writes->selections[kind], ids, params);
         writes->tickets[kind] = db_send(writes->db, sql, params);
-    }
-}
-
-StoreResult writes_send(Writes *writes, IdPool *ids)
-{
-    const Target *target = writes->selections->target;
-    switch (writes->transaction->plan->strategy) {
-    case STRATEGY_DELTA:
-        return append_deltas(writes, target);
-    case STRATEGY_REFRESH:
-        send_refresh(writes, target);
-        return STORE_OK;
-    default:
-        send_changes(writes, ids);
-        return STORE_OK;
     }
 }
 
@@ -107,9 +74,6 @@ static StoreResult explain_missed(const Writes *writes, WriteKind kind, size_t m
 StoreResult writes_check(const Writes *writes)
 {
     const Target *target = writes->selections->target;
-    Strategy strategy = writes->transaction->plan->strategy;
-    if (strategy == STRATEGY_DELTA || strategy == STRATEGY_REFRESH)
-        return STORE_OK;
     size_t missed[WRITE_KINDS] = {0};
     for (WriteKind kind = 0; kind < WRITE_KINDS; kind++) {
         size_t count = count_of(writes, kind);

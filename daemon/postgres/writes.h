@@ -1,4 +1,4 @@
-/* Writing the rows that a transaction has marked, in the way of its strategy. */
+/* Writing the rows that a transaction has marked. */
 #pragma once
 
 #include "daemon/postgres/rows.h"
@@ -22,8 +22,8 @@ void writes_clear(Writes *writes);
 
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Writes, writes_clear)
 
-/* Queues the statements, or for deltas runs them. `ids` is used if the plan has an id column. */
-StoreResult writes_send(Writes *writes, IdPool *ids);
+/* Queues the statements. `ids` is used if the plan has an id column. */
+void writes_send(Writes *writes, IdPool *ids);
 
 /* After the sync: STORE_BLOCKED if a row was no longer as it was read. Sets `cancelled_rows`. It
  * may run a statement, and so end the life of that sync's results. */

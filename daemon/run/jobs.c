@@ -149,8 +149,7 @@ static int64_t step(void *context)
 bool jobs_start(Pipeline *pipeline, size_t part, Jobs **started, GError **error)
 {
     const PipelineSettings *settings = pipeline->settings;
-    if (settings->spec.strategy != STRATEGY_DELTA && !settings_has_timer(settings) &&
-        !has_history(settings)) {
+    if (!settings_has_deltas(settings) && !settings_has_timer(settings) && !has_history(settings)) {
         board_set_state(pipeline->board, part, STATE_RUNNING, NULL);
         return true;
     }

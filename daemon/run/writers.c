@@ -39,7 +39,7 @@ static void write_batches(void *argument)
     const PipelineSettings *pipeline = all->target->pipeline;
     g_autoptr(Db) db = db_new(&pipeline->settings->database, all->label, &all->cancel);
     CheckpointLedger ledger = checkpoints_ledger(pipeline);
-    g_autoptr(Store) store = store_new(db, all->target, &ledger.ledger);
+    g_autoptr(Store) store = store_new(db, all->target, all->target->plan, &ledger.ledger);
     Log *log = rereader_new(pipeline, all->memory_bytes, &all->cancel);
 
     int64_t rest_us = NEVER;

@@ -105,6 +105,12 @@ static inline bool settings_has_timer(const PipelineSettings *pipeline)
     return pipeline->refresh && !pipeline->topic;
 }
 
+/* Whether it has a delta table, and folds. */
+static inline bool settings_has_deltas(const PipelineSettings *pipeline)
+{
+    return method_of(pipeline->spec.strategy)->sink == SINK_DELTAS;
+}
+
 /* The part of `memory` that falls to each worker. */
 size_t settings_worker_memory(const Settings *settings);
 

@@ -169,7 +169,7 @@ static void validate_strategy(PipelineSettings *pipeline, GPtrArray *problems)
                          own_settings[other]);
 
     require(pipeline, spec->strategy == STRATEGY_REFRESH ? "refresh" : "merge", problems);
-    if (!strategy_is_blind(spec->strategy))
+    if (method_of(spec->strategy)->meets_rows)
         require(pipeline, "topic", problems);
     if (spec->strategy == STRATEGY_ADVISORY) {
         require(pipeline, "advisory.key", problems);
@@ -215,7 +215,7 @@ static bool are_same(const char *left, const char *right)
 
 static const char *deltas_of(const PipelineSettings *pipeline)
 {
-    if (pipeline->spec.strategy != STRATEGY_DELTA)
+    if (!settings_has_deltas(pipeline))
         return NULL;
     return pipeline->delta.table ? pipeline->delta.table : pipeline->table;
 }

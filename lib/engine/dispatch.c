@@ -87,13 +87,10 @@ int64_t engine_next_due(const Engine *engine, Lane lane)
 
 static LockMode first_lock_mode(const Engine *engine, Lane lane, int64_t now_us)
 {
-    Strategy strategy = engine->plan->strategy;
-    if (lane == LANE_PROMPT && strategy == STRATEGY_PESSIMISTIC)
-        return LOCK_BRIEFLY;
-    if (lane == LANE_PROMPT && strategy == STRATEGY_OPTIMISTIC &&
-        now_us >= engine->contended_until_us)
-        return LOCK_NONE;
-    return LOCK_SKIP;
+    const LockPolicy *policy = &engine->plan->method->locks;
+    if (lane != LANE_PROMPT)
+        return LOCK_SKIP;
+    return now_us < engine->contended_until_us ? policy->contended : policy->calm;
 }
 
 /* A prompt batch also stores each base that has moved, or else checks one partition's claim. */

@@ -82,7 +82,7 @@ Decoded change_read_delete(Decoder *decoder, Refusal *refusal)
 {
     /* A refresh only wants to know which row is concerned. */
     const Spec *spec = decoder->plan->spec;
-    if (spec->never_deletes || spec->strategy == STRATEGY_REFRESH)
+    if (spec->never_deletes || !decoder->plan->method->changes_rows)
         return read_as_event(decoder, refusal);
     if (!decoder->is_flattened) {
         decoder->step->is_delete = true;

@@ -1,5 +1,7 @@
 #include "lib/merge/change.h"
 
+#include "lib/merge/sink.h"
+
 size_t change_size(const Plan *plan)
 {
     return sizeof(Change) + step_size(plan);
@@ -30,7 +32,7 @@ static void add_step(const Plan *plan, Change *change, const Step *step)
 {
     if (change->is_unmerged)
         return;
-    if (change->last && step_can_fold(plan, change->last, step)) {
+    if (change->last && sink_of(plan)->can_fold(plan, change->last, step)) {
         change->step_bytes += step_fold(plan, change->last, step);
         return;
     }

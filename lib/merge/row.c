@@ -44,16 +44,8 @@ static int64_t version_after(const Plan *plan, int64_t version, uint64_t writes)
     return (int64_t)(((uint64_t)version + writes) << unused_bits) >> unused_bits;
 }
 
-/* A delta is summed in a column wider than its target's. */
-static bool has_room(const Plan *plan, const Type *type, const Value *sum)
-{
-    if (plan->is_blind && type->kind != TYPE_FLOAT)
-        return type->kind == TYPE_NUMERIC || sum->kind == VALUE_EXACT;
-    return type_holds(type, sum);
-}
-
-static bool check_bounds(const Plan *plan, const PlanColumn *column, const Row *row,
-                         const Value *start, const Value *cell, Refusal *refusal)
+static bool check_bounds(const PlanColumn *column, const Row *row, const Value *start,
+                         const Value *cell, Refusal *refusal)
 {
     if (start->kind == VALUE_REAL && !isfinite(start->real))
         return true;
@@ -72,9 +64,8 @@ static bool check_bounds(const Plan *plan, const PlanColumn *column, const Row *
         number_add(&high, &(Value){.kind = VALUE_EXACT, .integer = column->presumed_high});
     }
 
-    bool fits = has_room(plan, column->type, &low) && has_room(plan, column->type, &high);
-    const Check *broken =
-        fits && !plan->is_blind ? bounds_find_broken(column->bounds, &low, &high) : NULL;
+    bool fits = type_holds(column->type, &low) && type_holds(column->type, &high);
+    const Check *broken = fits ? bounds_find_broken(column->bounds, &low, &high) : NULL;
     if (fits && !broken)
         return true;
 
@@ -92,7 +83,7 @@ static bool check_bounds(const Plan *plan, const PlanColumn *column, const Row *
 
 static bool check_need(const Plan *plan, const Step *step, Refusal *refusal)
 {
-    if (step->need == NEEDS_NO_ROW || plan->is_blind)
+    if (step->need == NEEDS_NO_ROW)
         return true;
     if (step->need == NEEDS_ROW_FOR_VALUE)
         return REFUSE(refusal, SQLSTATE_NO_DATA,
@@ -133,7 +124,7 @@ static bool check_update(const Plan *plan, const Defaults *defaults, const Row *
         const PlanColumn *column = &plan->columns[i];
         const Value *cell = &step->slots[column->slot];
         if (rule_sums(column->rule) && value_is_set(cell) &&
-            !check_bounds(plan, column, row, or_zero(&starts[i]), cell, refusal))
+            !check_bounds(column, row, or_zero(&starts[i]), cell, refusal))
             return false;
         if (column->rule == RULE_PATCH && value_is_set(cell) &&
             !(plan->order && is_below(&cell[CELL_ORDER], order_of_row(plan, row))) &&
@@ -151,7 +142,7 @@ static void create(const Plan *plan, const Defaults *defaults, Row *row)
             rule_sums(column->rule) || (column->rule == RULE_FIRST && column->default_sql);
         value_copy(&row->values[i],
                    starts_at_zero ? or_zero(&defaults->values[i]) : &defaults->values[i]);
-        bool writes_zero = rule_sums(column->rule) && !plan->is_blind && !column->is_leftover;
+        bool writes_zero = rule_sums(column->rule) && !column->is_leftover;
         row->writes[i] = writes_zero ? &row->values[i] : NULL;
     }
     row->inserts = true;
@@ -263,7 +254,7 @@ static void apply_delete(const Plan *plan, Row *row, const Step *step)
     }
     row->deletes = row->state != ROW_MISSING;
     row->updates = false;
-    row->inserts = plan->strategy == STRATEGY_REFRESH; /* where any event only marks its key */
+    row->inserts = false;
 }
 
 /* Without REPLICA IDENTITY FULL, Debezium fills a delete's NOT NULL columns with zeros. Taken at
@@ -323,5 +314,5 @@ bool row_changes_regardless(const Plan *plan, const Row *row)
 
 void row_abandon(Row *row)
 {
-    row->deletes = row->inserts = row->updates = row->remembers_delete = false;
+    row->deletes = row->inserts = row->updates = row->is_due = row->remembers_delete = false;
 }

@@ -32,14 +32,20 @@ typedef struct {
     Value version_read; /* unset for NULL */
     Value deleted_at;   /* the `order` value of the last remembered delete, or unset */
 
-    /* Set by row_apply(). A row may be deleted and then inserted. */
+    /* Set by the sink. A row may be deleted and then inserted. */
     const Value **writes; /* per plan column; NULL leaves it as it is, or to its default */
     int64_t version;
     bool deletes;
     bool inserts;
     bool updates;
+    bool is_due; /* its key is to be handed to a statement */
     bool remembers_delete;
 } Row;
+
+static inline bool row_is_written(const Row *row)
+{
+    return row->deletes || row->inserts || row->updates || row->is_due;
+}
 
 /* What a new row starts from, as the database works it out at the time of the write. */
 typedef struct {

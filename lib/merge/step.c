@@ -105,33 +105,6 @@ static bool patches_share_an_order(const Plan *plan, const Step *step, const Ste
     return true;
 }
 
-/* Whether a sum is within a thousandth of its column's range. */
-static bool is_modest(const Type *type, const Value *sum)
-{
-    if (!value_is_set(sum) || !value_is_set(&type->highest))
-        return true;
-    Value lowest = type->lowest; /* borrowed */
-    Value highest = type->highest;
-    lowest.scale += 3;
-    highest.scale += 3;
-    return number_compare(sum, &lowest) >= 0 && number_compare(sum, &highest) <= 0;
-}
-
-/* A delta outlives its events' positions, so one that its row refuses cannot be taken apart.
- * An amount that a bound might refuse therefore stays alone. */
-static bool can_share_a_delta(const Plan *plan, const Step *step, const Step *later)
-{
-    for (size_t i = plan->key_count; i < plan->column_count; i++) {
-        const PlanColumn *column = &plan->columns[i];
-        const Value *amount = &later->slots[column->slot];
-        const Value *sum = &step->slots[column->slot];
-        if (rule_sums(column->rule) && (value_is_set(amount) || value_is_set(sum)) &&
-            (column->bounds || !is_modest(column->type, amount) || !is_modest(column->type, sum)))
-            return false;
-    }
-    return true;
-}
-
 bool step_can_fold(const Plan *plan, const Step *step, const Step *later)
 {
     /* Whether an id was seen is known only to the transaction that writes it. */
@@ -140,8 +113,6 @@ bool step_can_fold(const Plan *plan, const Step *step, const Step *later)
         return false;
     if (later->is_delete)
         return !plan->order && later->need == NEEDS_NO_ROW;
-    if (plan->strategy == STRATEGY_DELTA)
-        return can_share_a_delta(plan, step, later);
     if (plan->expect && (uint64_t)later->slots[plan->expect_slot].integer !=
                             (uint64_t)step->slots[plan->expect_slot].integer + step->events)
         return false;

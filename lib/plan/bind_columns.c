@@ -142,7 +142,7 @@ static void bind_key(Plan *plan, GPtrArray *problems)
     plan->key_count = plan->column_count;
 
     g_autofree char *columns = g_strjoinv(", ", key);
-    if (plan->key_count == g_strv_length(key) && plan->strategy != STRATEGY_REFRESH &&
+    if (plan->key_count == g_strv_length(key) && plan->method->changes_rows &&
         !is_unique(table, key))
         problems_add(problems, "key",
                      "%s has no unique index on exactly (%s), so a key could mean several rows; "
@@ -169,7 +169,7 @@ static const Column *find_integer(const Plan *plan, const char *name, const char
  * A replica copies it like any other column. */
 static void demand_version(const Plan *plan, const Column *order, GPtrArray *problems)
 {
-    if (plan->spec->version || plan->strategy == STRATEGY_REFRESH)
+    if (plan->spec->version || !plan->method->changes_rows)
         return;
     for (const char *const *name = version_column_names; *name; name++) {
         const Column *column = table_find_column(plan->table, *name);

@@ -1,12 +1,9 @@
 #include "lib/merge/step.h"
 #include "lib/plan/binding.h"
 
-/* A blind write makes a new record from the events alone: the table's defaults, constraints and
- * missing rows concern whoever takes that record further. */
-static void make_blind(Plan *plan)
+/* A sink that does not meet the rows makes its records from the events alone. */
+static void forget_rows(Plan *plan)
 {
-    plan->is_blind = true;
-    plan->missing = MISSING_INSERT;
     plan->version = NULL;
     plan->id_column = NULL;
     g_array_set_size(plan->fillers, 0);
@@ -51,7 +48,7 @@ Plan *plan_new(const Spec *spec, const Table *table, PlanPurpose purpose, GPtrAr
     g_autoptr(Plan) plan = g_new0(Plan, 1);
     plan->spec = spec;
     plan->table = table;
-    plan->strategy = purpose == PLAN_FOR_EVENTS ? spec->strategy : STRATEGY_OPTIMISTIC;
+    plan->method = method_of(purpose == PLAN_FOR_EVENTS ? spec->strategy : STRATEGY_OPTIMISTIC);
     plan->format = purpose == PLAN_FOR_EVENTS ? spec->format : FORMAT_JSON;
     plan->missing = spec->missing;
     plan->columns = g_new0(PlanColumn, table->columns->len);
@@ -66,8 +63,8 @@ Plan *plan_new(const Spec *spec, const Table *table, PlanPurpose purpose, GPtrAr
     if (problems_are_fatal(problems))
         return NULL;
 
-    if (strategy_is_blind(plan->strategy))
-        make_blind(plan);
+    if (!plan->method->meets_rows)
+        forget_rows(plan);
     plan->remembers_deletes = spec_remembers_deletes(spec);
     lay_out_steps(plan);
     bind_unread(plan);

@@ -53,10 +53,9 @@ typedef enum {
 typedef struct {
     const Spec *spec;
     const Table *table;
-    Strategy strategy;
+    const Method *method;
     Format format;
     Missing missing;
-    bool is_blind; /* rows are written without being read: deltas and refreshes */
 
     PlanColumn *columns; /* the key's, then the merged ones, with `order` last */
     size_t key_count;

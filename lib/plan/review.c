@@ -77,7 +77,7 @@ static void review_ignored_fields(const Plan *plan, GPtrArray *problems)
 
 void review_plan(const Plan *plan, GPtrArray *problems)
 {
-    if (plan->spec->missing == MISSING_INSERT && plan->strategy != STRATEGY_REFRESH) {
+    if (plan->spec->missing == MISSING_INSERT && plan->method->changes_rows) {
         review_serial_key(plan, problems);
         review_new_rows(plan, problems);
     }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "lib/event/convert.h"
+#include "lib/plan/strategy.h"
 
 #define NEVER INT64_MAX
 
@@ -37,14 +38,6 @@ typedef enum {
     TOMBSTONES_DELETE,
     TOMBSTONES_IGNORE,
 } Tombstones;
-
-typedef enum {
-    STRATEGY_OPTIMISTIC,
-    STRATEGY_PESSIMISTIC,
-    STRATEGY_ADVISORY,
-    STRATEGY_DELTA,
-    STRATEGY_REFRESH,
-} Strategy;
 
 typedef enum {
     FORMAT_JSON,
@@ -110,12 +103,6 @@ const char *rule_name(Rule rule);
 /* What ORMs call the column that they lock with. Ends with NULL. */
 extern const char *const version_column_names[];
 
-/* Whether it writes without reading the table's rows. */
-static inline bool strategy_is_blind(Strategy strategy)
-{
-    return strategy == STRATEGY_DELTA || strategy == STRATEGY_REFRESH;
-}
-
 static inline bool spec_has_deletes(const Spec *spec)
 {
     return !spec->never_deletes &&
@@ -125,7 +112,7 @@ static inline bool spec_has_deletes(const Spec *spec)
 /* Whether a row of the table stands for a row of the source, and is deleted with it. */
 static inline bool spec_mirrors_source(const Spec *spec)
 {
-    return spec_has_deletes(spec) && spec->strategy != STRATEGY_REFRESH;
+    return spec_has_deletes(spec) && method_of(spec->strategy)->changes_rows;
 }
 
 /* Whether a delete's `order` value is stored. A tombstone has none. */

@@ -22,7 +22,7 @@ static bool presume_range(PlanColumn *column)
 
 void bind_unread(Plan *plan)
 {
-    bool can = !plan->is_blind && !plan->order && !plan->expect && !plan->reads_documents;
+    bool can = plan->method->meets_rows && !plan->order && !plan->expect && !plan->reads_documents;
     for (size_t i = plan->key_count; can && i < plan->column_count; i++)
         can = !rule_sums(plan->columns[i].rule) || presume_range(&plan->columns[i]);
     plan->can_write_unread = can;

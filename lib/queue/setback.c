@@ -33,10 +33,10 @@ Refusal setback_obstacle(StoreResult setback)
     return obstacle;
 }
 
-/* Pessimistic writes have already waited once by the time that they conflict. */
+/* A write that waits for its locks has already done so once by the time that it conflicts. */
 bool retries_must_wait(const Retries *retries, const Spec *spec)
 {
-    int attempts = spec->strategy == STRATEGY_PESSIMISTIC ? 1 : spec->retry.attempts;
+    int attempts = method_of(spec->strategy)->locks.calm == LOCK_BRIEFLY ? 1 : spec->retry.attempts;
     return retries->conflicts >= attempts;
 }
 

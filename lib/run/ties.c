@@ -73,7 +73,7 @@ Ties *ties_new(const Plan *plan)
     Ties *ties = g_new(Ties, 1);
     *ties = (Ties){plan, g_array_new(false, false, sizeof(BoundTie))};
     g_array_set_clear_func(ties->bound, bound_tie_clear);
-    for (guint i = 0; !plan->is_blind && i < plan->table->ties->len; i++) {
+    for (guint i = 0; plan->method->meets_rows && i < plan->table->ties->len; i++) {
         const Tie *tie = plan->table->ties->pdata[i];
         BoundTie bound = {tie, bind_names(plan, tie->columns), bind_names(plan, tie->conditions),
                           bind_names(plan, tie->referenced)};

@@ -11,7 +11,7 @@ typedef struct {
 
 static size_t count_rows(const Plan *plan, const Item *item)
 {
-    if (!work_has_row_per_step(plan))
+    if (!sink_of(plan)->has_row_per_step)
         return 1;
     size_t rows = 0;
     for (const Step *step = change_first(item->change); step; step = step->next)
@@ -59,7 +59,7 @@ static StoreResult apply_change(Work *work, Row *row, const Change *change)
             work_forget_ids(work, ids_before);
             return STORE_REFUSED;
         }
-        row += work_has_row_per_step(work->batch->plan);
+        row += sink_of(work->batch->plan)->has_row_per_step;
     }
     for (PositionReader reader = {.positions = &change->positions}; positions_next(&reader);)
         work_finish(work, reader.current);

@@ -4,7 +4,7 @@
 
 static RunEvent *find_first(const Span *span, RunEvent *event)
 {
-    if (work_has_row_per_step(span->batch->plan))
+    if (sink_of(span->batch->plan)->has_row_per_step)
         return event;
     return (RunEvent *)key_index_find(&span->keys, &event->key,
                                       key_index_hash(&span->keys, &event->key));

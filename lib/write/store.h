@@ -7,13 +7,6 @@
 #include "lib/queue/progress.h"
 #include "lib/queue/setback.h"
 
-typedef enum {
-    LOCK_NONE,    /* read without locks; the write checks that no row has changed */
-    LOCK_BRIEFLY, /* lock in key order, waiting a moment for each */
-    LOCK_SKIP,    /* lock what is free, and report the rest as held */
-    LOCK_WAIT,    /* wait one time slice for the lock */
-} LockMode;
-
 /* About all the rows of a transaction. */
 typedef enum {
     GUESS_NONE,

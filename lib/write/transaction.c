@@ -26,10 +26,8 @@ static int compare_letters(gconstpointer left, gconstpointer right)
 
 static void count_writes(Work *work)
 {
-    for (size_t i = 0; i < work->transaction.row_count; i++) {
-        const Row *row = &work->transaction.rows[i];
-        work->tally.rows_written += row->deletes || row->inserts || row->updates;
-    }
+    for (size_t i = 0; i < work->transaction.row_count; i++)
+        work->tally.rows_written += row_is_written(&work->transaction.rows[i]);
     g_array_sort(work->transaction.letters, compare_letters);
     work->tally.dead_letters = work->transaction.letters->len;
 }

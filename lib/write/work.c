@@ -96,7 +96,8 @@ bool work_apply(Work *work, Row *row, const Step *step, Refusal *refusal)
         return true;
     }
     uint64_t applied = work->tally.applied;
-    if (!row_apply(transaction->plan, &transaction->defaults, row, step, &work->tally, refusal)) {
+    if (!sink_of(transaction->plan)
+             ->apply(transaction->plan, &transaction->defaults, row, step, &work->tally, refusal)) {
         work->has_refused = true;
         return false;
     }

@@ -1,6 +1,7 @@
 /* The part of a transaction that needs no store: its rows, and the steps applied to them. */
 #pragma once
 
+#include "lib/merge/sink.h"
 #include "lib/write/batch.h"
 
 typedef struct {
@@ -13,12 +14,6 @@ typedef struct {
     bool has_refused; /* some step */
 } Work;
 
-/* A delta is refused whole when it is folded, so each step becomes a delta of its own. */
-static inline bool work_has_row_per_step(const Plan *plan)
-{
-    return plan->strategy == STRATEGY_DELTA;
-}
-
 /* With room for that many rows. */
 Work work_new(Batch *batch, size_t rows, LockMode lock);
 void work_clear(Work *work);
@@ -27,7 +22,7 @@ void work_clear(Work *work);
 void work_add_row(Work *work, const Key *key);
 void work_expect_step(Work *work, const Step *step);
 
-/* After the read: row_apply(), unless the step's id has been seen. */
+/* After the read: has the sink apply the step, unless its id has been seen. */
 bool work_apply(Work *work, Row *row, const Step *step, Refusal *refusal);
 
 /* Takes back the ids of all but the first `count` that were applied. */

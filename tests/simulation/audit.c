@@ -175,7 +175,7 @@ Tally audit_transaction(const Session *session, const Transaction *transaction)
         cells_count_write(session->binding, row, &rows[key]);
         if (!model_rows_equal(&rows[key], &session->rows_written[key]))
             violation("row %d differs from its events taken one at a time", key);
-        tally.rows_written += is_written(row);
+        tally.rows_written += row_is_written(row);
     }
     return tally;
 }

@@ -119,7 +119,7 @@ void cells_write_row(const Binding *binding, const Row *row, ModelRow *stored)
         stored->deleted_at = cell_of(RANK, &row->deleted_at);
     if (row->deletes)
         stored->exists = false;
-    if (row->inserts) {
+    if (row->inserts || row->is_due) {
         g_assert(!stored->exists);
         stored->exists = true;
         memcpy(stored->cells, binding->rules.defaults, sizeof stored->cells);

@@ -85,7 +85,7 @@ static bool try_lock(const Session *session, const void **lock)
 /* Only an advisory lock can be had for a row that does not exist. */
 static bool lock_for_read(const Session *session, const Transaction *transaction, int key)
 {
-    bool is_advisory = transaction->plan->strategy == STRATEGY_ADVISORY;
+    bool is_advisory = transaction->plan->method->locks.locks_keys;
     if (transaction->lock == LOCK_NONE || (!is_advisory && !world.database.rows[key].exists) ||
         try_lock(session, &world.row_locks[key]))
         return true;
@@ -142,10 +142,10 @@ static StoreResult store_read(Store *store, Transaction *transaction)
     for (size_t i = 0; i < transaction->row_count; i++) {
         Row *row = &transaction->rows[i];
         int key = key_of(row);
-        if (i && key < key_of(row - 1) + (transaction->plan->strategy != STRATEGY_DELTA))
+        if (i && key < key_of(row - 1) + (transaction->plan->method->sink != SINK_DELTAS))
             violation("rows are not in key order");
         ModelRow *read = &session->rows_read[key];
-        if (transaction->plan->is_blind || transaction->guess) {
+        if (!transaction->plan->method->meets_rows || transaction->guess) {
             *read = (ModelRow){.deleted_at = SQL_NULL};
             row->state = transaction->guess == GUESS_PRESENT ? ROW_PRESUMED : ROW_MISSING;
         } else if (lock_for_read(session, transaction, key)) {
@@ -231,11 +231,11 @@ static StoreResult write_row(Session *session, Transaction *transaction, const R
     ModelRow *written = &session->rows_written[key];
     if (row == transaction->rows || key_of(row - 1) != key)
         *written = session->rows_read[key];
-    if (transaction->plan->strategy == STRATEGY_DELTA)
+    if (transaction->plan->method->sink == SINK_DELTAS)
         add_delta(&session->binding->rules, written, delta_of(session, row));
     else
         cells_write_row(session->binding, row, written);
-    if (transaction->plan->is_blind || !is_written(row))
+    if (!transaction->plan->method->meets_rows || !row_is_written(row))
         return STORE_OK;
 
     if (!try_lock(session, &world.row_locks[key])) {
@@ -263,7 +263,7 @@ static bool lacks_parent(const Transaction *transaction, int64_t label)
 
 static bool screen(const Session *session, Transaction *transaction)
 {
-    if (!world.screens || !transaction->objections || transaction->plan->is_blind ||
+    if (!world.screens || !transaction->objections || !transaction->plan->method->meets_rows ||
         transaction->guess || one_in(8))
         return false;
     for (size_t i = 0; i < transaction->row_count; i++) {
@@ -289,7 +289,7 @@ static StoreResult check_ties(Session *session, Transaction *transaction)
 {
     bool writes = false;
     for (size_t i = 0; i < transaction->row_count; i++)
-        writes |= is_written(&transaction->rows[i]);
+        writes |= row_is_written(&transaction->rows[i]);
     if (!world.tie || !writes)
         return STORE_OK;
     if (!try_lock(session, &world.tie_lock))
@@ -348,19 +348,19 @@ static StoreResult store_write(Store *store, Transaction *transaction)
 static void commit_row(const Session *session, const Row *row)
 {
     Database *database = &world.database;
-    Strategy strategy = session->binding->plan->strategy;
+    SinkKind sink = session->binding->plan->method->sink;
     int key = key_of(row);
     const ModelRow *written = &session->rows_written[key];
     if (row->remembers_delete)
         database->rows[key].deleted_at = written->deleted_at;
-    if (!is_written(row))
+    if (!row_is_written(row))
         return;
-    if (strategy == STRATEGY_DELTA) {
+    if (sink == SINK_DELTAS) {
         Record *delta = &world.records[database->record_count++];
         ModelRow cells = delta_of(session, row);
         record_from_delta(delta, &session->binding->rules, key, &cells);
         delta->message.partition = PARTITIONS;
-    } else if (strategy == STRATEGY_REFRESH) {
+    } else if (sink == SINK_STATEMENT) {
         mark(MARK_REFRESHED);
     } else {
         int64_t deleted_at = database->rows[key].deleted_at;

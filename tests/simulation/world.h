@@ -215,11 +215,6 @@ static inline int key_of(const Row *row)
     return (int)row->values[0].integer;
 }
 
-static inline bool is_written(const Row *row)
-{
-    return row->deletes || row->inserts || row->updates;
-}
-
 void session_init(Session *session);
 
 /* Takes a while, in which the owner may freeze, or crash at this step.

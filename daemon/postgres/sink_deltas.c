@@ -1,5 +1,7 @@
 /* Deltas go in by COPY, which fills and logs a page at a time where INSERT does a row. */
 #include "daemon/postgres/delta.h"
+#include "daemon/postgres/sink.h"
+#include "daemon/postgres/verdict.h"
 
 #include <string.h>
 
@@ -28,7 +30,7 @@ static void append_field(GString *lines, const Type *type, const Value *value)
     }
 }
 
-bool delta_append(Db *db, const Target *target, const Transaction *transaction, GError **error)
+static StoreResult send_write(SqlSink *sink, Transaction *transaction)
 {
     const Plan *plan = transaction->plan;
     g_autoptr(GString) lines =
@@ -43,10 +45,16 @@ bool delta_append(Db *db, const Target *target, const Transaction *transaction, 
     }
 
     g_autoptr(GString) sql = g_string_new(NULL);
-    g_string_printf(sql, "COPY %s (", target->delta_table);
+    g_string_printf(sql, "COPY %s (", sink->target->delta_table);
     for (size_t i = 0; i < plan->column_count; i++) {
         g_autofree char *name = sql_identifier(plan->columns[i].column->name);
         g_string_append_printf(sql, "%s%s", i ? ", " : "", name);
     }
-    return lines->len == 0 || db_copy(db, g_string_append(sql, ") FROM STDIN")->str, lines, error);
+    g_autoptr(GError) error = NULL;
+    if (lines->len == 0 ||
+        db_copy(sink->db, g_string_append(sql, ") FROM STDIN")->str, lines, &error))
+        return STORE_OK;
+    return verdict_of_failure(sink->db, sink->target, error, &transaction->refusal);
 }
+
+const SqlSinkType deltas_sink = {sizeof(SqlSink), .load = delta_load, .send_write = send_write};
