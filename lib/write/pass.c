@@ -15,13 +15,13 @@ void pass_clear(Pass *pass)
 static size_t limit_of(const Pass *pass, const RunEvent *event)
 {
     return g_hash_table_size(pass->limits) && run_event_has_row(event)
-               ? GPOINTER_TO_SIZE(g_hash_table_lookup(pass->limits, event->stakes[0].holds))
+               ? GPOINTER_TO_SIZE(g_hash_table_lookup(pass->limits, token_of_key(&event->key)))
                : 0;
 }
 
 static void set_limit(Pass *pass, const RunEvent *event, size_t limit)
 {
-    g_hash_table_insert(pass->limits, event->stakes[0].holds, GSIZE_TO_POINTER(limit));
+    g_hash_table_insert(pass->limits, token_of_key(&event->key), GSIZE_TO_POINTER(limit));
 }
 
 bool pass_has_halved_row(const Pass *pass, const RunEvent *event)

@@ -15,7 +15,7 @@ typedef struct {
     LockMode lock;
     Holds *holds;
     const Holds *earlier; /* of the pass that this one repeats a part of, or NULL */
-    GHashTable *limits;   /* a row's Token -> the most of its events that a span may have */
+    GHashTable *limits;   /* token_of_key() -> the most of that row's events in a span */
 } Pass;
 
 /* Borrows all but the holds and the limits, which are its own. */

@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from harness import wait_for_checkpoints, wait_until
+from harness import Message, wait_for_checkpoints, wait_until
 
 ROWS = 3000
 FEW_FAILURES = 10
@@ -61,6 +61,16 @@ def test_of_a_rows_events_only_those_at_fault_are_refused(private_postgres, db, 
     assert {offset // 300 for offset, _ in db.refusals()} == {1, 3, 5}
     assert failed_statements(private_postgres) < FEW_FAILURES
     assert db.final_statistic("xact_commit + xact_rollback") < 200
+
+
+@pytest.mark.partitions(3)
+def test_a_row_whose_events_are_on_several_partitions(db, topic, new_daemon):
+    db.execute("CREATE TABLE t (id int PRIMARY KEY, n int, most int DEFAULT 10, CHECK (n <= most))")
+    topic.produce(
+        Message({"id": 1, "n": n}, partition=each) for each in range(3) for n in (1, 99, 2)
+    )
+    new_daemon({"table": "t", "merge": {"add": ["n"]}, "window": "1h"}).drain()
+    assert (db.value("SELECT n FROM t"), len(db.dead_letters())) == (9, 3)
 
 
 def test_text_compares_in_its_columns_collation(db, topic, new_daemon):
