@@ -13,6 +13,8 @@ from .workloads import Workload
 
 @dataclass(frozen=True)
 class Backlog:
+    """If the workload is a live stream, its feed starts only once a contestant is ready."""
+
     workload: Workload
     topic: Topic
     feed: Feed
@@ -38,6 +40,7 @@ def template_for(lab: Lab, workload: Workload) -> Iterator[Database]:
     """A database with the table as it is before the first event."""
     db = lab.postgres.create_database()
     further = "".join(f", {column.name} {column.type}" for column in workload.columns)
+    partitioning = "PARTITION BY HASH (id)" if workload.table_partitions else ""
     db.execute(f"""
         CREATE EXTENSION pg_prewarm;
         CREATE TABLE totals (
@@ -45,7 +48,9 @@ def template_for(lab: Lab, workload: Workload) -> Iterator[Database]:
             events   bigint NOT NULL DEFAULT 0,
             amount   bigint NOT NULL DEFAULT 0,
             sequence bigint,
-            version  bigint NOT NULL DEFAULT 0{further})""")
+            version  bigint NOT NULL DEFAULT 0{further}) {partitioning}""")
+    if workload.table_partitions:
+        db.execute(_partitions(workload.table_partitions))
     if workload.rows_exist:
         columns = [workload.key, *(column for column in workload.columns if column.rule == "last")]
         db.execute(f"""
@@ -58,11 +63,21 @@ def template_for(lab: Lab, workload: Workload) -> Iterator[Database]:
     db.drop()
 
 
+def _partitions(count: int) -> str:
+    return "".join(
+        f"""CREATE TABLE totals_{number} PARTITION OF totals
+            FOR VALUES WITH (MODULUS {count}, REMAINDER {number});"""
+        for number in range(count)
+    )
+
+
 @contextmanager
 def copy_of(template: Database) -> Iterator[Database]:
     """Every run starts from the same pages, in shared buffers, just after a checkpoint."""
     db = Database(template.port).create_sibling(f"TEMPLATE {template.name} STRATEGY FILE_COPY")
-    db.execute("SELECT pg_prewarm('totals'), pg_prewarm('totals_pkey')")
+    db.execute("""
+        SELECT pg_prewarm(oid) FROM pg_class
+        WHERE relnamespace = 'public'::regnamespace AND relkind IN ('r', 'i')""")
     yield db
     db.drop()
 

@@ -15,15 +15,24 @@ _MEASURES: Mapping[str, Measure] = {
     "WAL MB": lambda run: run.wal_bytes / 1e6,
 }
 
+LIVE_MEASURES: Mapping[str, Measure] = {
+    "seconds": lambda run: run.seconds,
+    "PostgreSQL CPU s": lambda run: run.postgres_cpu_seconds,
+    "transactions/s": lambda run: run.transaction_rate,
+    **{name: _MEASURES[name] for name in ("WAL MB", "row writes", "CPU µs/event")},
+}
 
-def measurements(races: Iterable[Race]) -> Table:
+
+def measurements(
+    races: Iterable[Race], measures: Mapping[str, Measure] = _MEASURES, title: str = "Measurements"
+) -> Table:
     rows = [
         [race.workload.name, name, f"{runs[0].events:,}"]
-        + [median_and_spread([measure(run) for run in runs]) for measure in _MEASURES.values()]
+        + [median_and_spread([measure(run) for run in runs]) for measure in measures.values()]
         for race in races
         for name, runs in race.runs.items()
     ]
-    return Table("Measurements", ["workload", "contestant", "events", *_MEASURES], rows)
+    return Table(title, ["workload", "contestant", "events", *measures], rows)
 
 
 def verdict(*, met: bool) -> str:
@@ -55,6 +64,31 @@ class Ratio:
 def speed_ratio(race: Race, ours: str, theirs: Sequence[str], at_least: float | None) -> Ratio:
     what = f"{race.workload.name}: {ours} / {' or '.join(theirs)}"
     return Ratio(what, race.medians(ours), race.medians(*theirs), at_least)
+
+
+def postgres_ratio(
+    ours: tuple[Race, str], theirs: tuple[Race, str], at_most: float | None = None
+) -> Ratio:
+    """Of PostgreSQL's CPU per event. Each side is a race and one of its contestants."""
+    return cost_ratio(ours, theirs, lambda run: run.postgres_cpu_us, at_most)
+
+
+def cost_ratio(
+    ours: tuple[Race, str], theirs: tuple[Race, str], measure: Measure, at_most: float | None
+) -> Ratio:
+    what = " / ".join(f"{race.workload.name}: {name}" for race, name in (ours, theirs))
+    costs = [race.medians(name, measure=measure) for race, name in (ours, theirs)]
+    return Ratio(what, costs[0], costs[1], at_most=at_most)
+
+
+def limits(title: str, races: Iterable[Race], measure: Measure, at_most: float) -> Table:
+    """The daemon's medians against a limit."""
+    rows = [
+        [race.workload.name, figure(value), f"≤ {at_most:,g}", verdict(met=value <= at_most)]
+        for race in races
+        for value in race.medians("coalesced", measure=measure)
+    ]
+    return Table(title, ["workload", "measured", "target", "result"], rows)
 
 
 def targets(title: str, ratios: Iterable[Ratio]) -> Table:

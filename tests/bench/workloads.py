@@ -64,6 +64,9 @@ class Workload:
     """What the daemon's pipeline needs for these events."""
     partitions: int = 8
     round_trip_s: float = 0
+    rate: float = 0
+    """Events a second of a live stream; 0 for a backlog."""
+    table_partitions: int = 0
 
     @property
     def is_distinct(self) -> bool:

@@ -112,6 +112,11 @@ class Process:
         """User and system time, with that of all descendants, living or ended."""
         return _cpu_ticks(self.pid) / os.sysconf("SC_CLK_TCK")
 
+    def bytes_written(self) -> int:
+        """To files and sockets alike."""
+        counters = Path(f"/proc/{self.pid}/io").read_text()
+        return int(counters.partition("wchar:")[2].split()[0])
+
     def _memory(self, field: str) -> int:
         status = Path(f"/proc/{self.pid}/status").read_text()
         return int(status.partition(f"{field}:")[2].split()[0]) * 1024

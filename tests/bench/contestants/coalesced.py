@@ -7,8 +7,9 @@ from harness import Daemon, Database, Topic
 
 from ..backlog import Backlog
 from ..lab import Lab
+from ..stream import messages_in
 from ..workloads import Workload
-from .contestant import Attempt, Contestant, FirstFetch, has_exited
+from .contestant import Attempt, Contestant, has_exited, start_of
 
 
 class Coalesced(Contestant):
@@ -45,11 +46,28 @@ class Coalesced(Contestant):
                 running.enter_context(self.daemon(backlog.workload, backlog.topic, db))
                 for _ in range(self._instances)
             ]
-            first_fetch = FirstFetch(lab)
+            is_live = bool(backlog.workload.rate)
+            start = start_of(lab, backlog, db)
             for daemon in daemons:
-                daemon.launch([*lab.wrap, *daemon.command(), "--drain"])
-            first_fetch.wait(daemons[0])
-            yield Attempt(daemons, lambda: all(map(has_exited, daemons)))
+                daemon.launch([*lab.wrap, *daemon.command(), *([] if is_live else ["--drain"])])
+            start.wait(daemons[0])
+
+            def is_finished() -> bool:
+                if is_live:
+                    return sum(map(events_settled, daemons)) == self.events_to_settle(backlog)
+                return all(map(has_exited, daemons))
+
+            yield Attempt(daemons, is_finished)
+
+    def events_to_settle(self, stream: Backlog) -> int:
+        """How many the daemon has to apply or refuse before a live run is over."""
+        return messages_in(stream.workload)
+
+
+def events_settled(daemon: Daemon) -> int:
+    """Those applied or refused. Asking the daemon costs PostgreSQL nothing."""
+    counters = ("coalesced_events_applied_total", "coalesced_dead_letters_total")
+    return int(sum(map(daemon.metric, counters)))
 
 
 class LastValue(Coalesced):

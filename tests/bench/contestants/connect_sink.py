@@ -1,7 +1,7 @@
 """The Debezium JDBC sink on a standalone Kafka Connect worker."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 from http import HTTPStatus
 from http.client import HTTPConnection
@@ -15,8 +15,9 @@ from harness.waiting import PATIENCE
 
 from ..backlog import Backlog
 from ..lab import Lab
+from ..stream import messages_in
 from ..workloads import Workload
-from .contestant import Attempt, Contestant, FirstFetch
+from .contestant import Attempt, Contestant, start_of
 from .jvm import Jvm, jdbc_url
 
 JVM_OPTIONS = ("-XX:+UseParallelGC", "-Xms256m", "-Xmx2g")
@@ -41,6 +42,12 @@ BATCH_SETTINGS = ("batch.size", "consumer.override.max.poll.records")
 # Larger batches merge more, but cost more to hold.
 BATCH_OF_REPEATING_KEYS = 20_000
 BATCH_OF_DISTINCT_KEYS = 5000
+
+# It has no window, but the broker can hold each fetch back for as long.
+LIVE_SETTINGS = {
+    "consumer.override.fetch.min.bytes": 32 << 20,
+    "consumer.override.fetch.max.wait.ms": 1000,
+}
 
 _MOST_EVENTS = 1_000_000
 
@@ -86,9 +93,12 @@ class ConnectSink(Contestant):
     totals = ("sequence",)
     warm_up_s = 20
 
+    def __init__(self, settings: Mapping[str, object] | None = None) -> None:
+        self._settings = settings or {}
+
     def events(self, workload: Workload) -> int:
         """It merges within a poll only, so a longer backlog would not raise its rate."""
-        return min(workload.events, _MOST_EVENTS)
+        return workload.events if workload.rate else min(workload.events, _MOST_EVENTS)
 
     @contextmanager
     def attempt(self, lab: Lab, backlog: Backlog, db: Database) -> Iterator[Attempt]:
@@ -98,6 +108,8 @@ class ConnectSink(Contestant):
         connector = {
             **SETTINGS,
             **dict.fromkeys(BATCH_SETTINGS, batch),
+            **(LIVE_SETTINGS if workload.rate else {}),
+            **self._settings,
             "topics": topic,
             "collection.name.format": "totals",
             "connection.url": jdbc_url(db),
@@ -115,14 +127,14 @@ class ConnectSink(Contestant):
             def is_finished() -> bool:
                 assert "ERROR" not in worker.log[log_start:], worker.log[log_start:]
                 offsets = onlooker.committed(partitions, PATIENCE)
-                return bool(sum(max(each.offset, 0) for each in offsets) == workload.events)
+                return bool(sum(max(each.offset, 0) for each in offsets) == messages_in(workload))
 
             # Starting a connector takes a while, and none of it may pass before the wait begins.
             request = {"name": db.name, "config": connector, "initial_state": "STOPPED"}
             worker.request("POST", "/connectors", request)
             worker.forget_peak_memory()
-            first_fetch = FirstFetch(lab)
+            start = start_of(lab, backlog, db)
             worker.request("PUT", f"/connectors/{db.name}/resume")
-            first_fetch.wait(worker)
+            start.wait(worker)
             yield Attempt([worker], is_finished)
             worker.request("DELETE", f"/connectors/{db.name}")

@@ -2,16 +2,16 @@
 
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from pathlib import Path
 
 from harness import Database, Service
 from harness.waiting import PATIENCE
 
 from ..backlog import Backlog, verify
 from ..lab import Lab
+from ..stream import StreamStart
 from ..workloads import Workload
 
 # More than a broker sends and logs while a group forms, and less than the smallest backlog.
@@ -26,6 +26,8 @@ class Attempt:
     is_finished: Callable[[], bool]
     finished_at: Callable[[], float] | None = None
     """In seconds since 1970; only for a contestant that commits nothing."""
+    figures: Callable[[], Mapping[str, float]] = dict
+    """What else is to be measured, by name. It is called just after the clock has stopped."""
 
 
 class Contestant(ABC):
@@ -55,20 +57,22 @@ class FirstFetch:
     """Tells, from outside any consumer, when the broker starts to send a backlog."""
 
     def __init__(self, lab: Lab) -> None:
-        self._counters = Path(f"/proc/{lab.kafka.process.pid}/io")
-        self._before = self._bytes_sent()
-
-    def _bytes_sent(self) -> int:
-        return int(self._counters.read_text().partition("wchar:")[2].split()[0])
+        self._broker = lab.kafka.process
+        self._before = self._broker.bytes_written()
 
     def wait(self, consumer: Service) -> None:
         deadline = time.monotonic() + PATIENCE
         while (running := consumer.running) and time.monotonic() < deadline:
-            if self._bytes_sent() - self._before > _FIRST_FETCH_BYTES:
+            if self._broker.bytes_written() - self._before > _FIRST_FETCH_BYTES:
                 return
             time.sleep(0.001)
         state = "fetches nothing" if running else "has ended"
         raise ChildProcessError(f"{consumer.name} {state}\n{consumer.log_tail()}")
+
+
+def start_of(lab: Lab, backlog: Backlog, db: Database) -> FirstFetch | StreamStart:
+    """Call it before the consumer starts. Its `wait` returns as the clock is to start."""
+    return StreamStart(backlog, db) if backlog.workload.rate else FirstFetch(lab)
 
 
 def has_exited(service: Service) -> bool:

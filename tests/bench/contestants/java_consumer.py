@@ -1,6 +1,6 @@
 """The hand-written consumer in peers/java_consumer."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 from harness import Database
@@ -8,7 +8,8 @@ from harness.process import Command
 
 from ..backlog import Backlog
 from ..lab import Lab
-from .contestant import Attempt, Contestant, FirstFetch, has_exited
+from ..stream import messages_in
+from .contestant import Attempt, Contestant, has_exited, start_of
 from .jvm import Jvm, jdbc_url
 
 JVM_OPTIONS = ("-XX:+UseParallelGC", "-Xms64m", "-Xmx1g")
@@ -28,6 +29,11 @@ SETTINGS = {
     "receive.buffer.bytes": -1,
 }
 
+# No event waits longer than a window of 1 s, and each worker writes only once in that time.
+LIVE_SETTINGS = {"window.ms": 0, "flush.every.ms": 1000}
+# With `= ANY`, PostgreSQL looks for every key in every partition.
+PARTITIONED_SETTINGS = {"read.by": "join"}
+
 
 class _Consumer(Jvm):
     def __init__(self, options: Sequence[str]) -> None:
@@ -46,25 +52,34 @@ class JavaConsumer(Contestant):
     warm_up_s = 6
     jvm_options: Sequence[str] = JVM_OPTIONS
 
+    def __init__(self, settings: Mapping[str, object] | None = None) -> None:
+        self._settings = settings or {}
+
     @contextmanager
     def attempt(self, lab: Lab, backlog: Backlog, db: Database) -> Iterator[Attempt]:
         jvm = lab.shared(self.name, lambda: _Consumer(self.jvm_options))
-        columns = backlog.workload.columns
+        workload = backlog.workload
+        columns = workload.columns
         job = {
             **SETTINGS,
+            **(LIVE_SETTINGS if workload.rate else {}),
+            **(PARTITIONED_SETTINGS if workload.table_partitions else {}),
+            **self._settings,
             "bootstrap.servers": lab.kafka.bootstrap,
             "group.id": db.name,
             "topic": backlog.topic.name,
             "jdbc.url": jdbc_url(db),
-            "key.type": backlog.workload.key.type,
+            "key.type": workload.key.type,
         }
         for kind in ("bigint", "text"):
             job[f"columns.{kind}"] = ",".join(each.name for each in columns if each.type == kind)
+        if workload.rate:
+            job["live.events"] = messages_in(workload)
         file = jvm.write_properties(db.name, job)
         jvm.forget_peak_memory()
-        first_fetch = FirstFetch(lab)
+        start = start_of(lab, backlog, db)
         jvm.process.tell(str(file))
-        first_fetch.wait(jvm)
+        start.wait(jvm)
         yield Attempt([jvm], lambda: has_exited(jvm) or f"finished {file}" in jvm.log)
 
 

@@ -5,11 +5,12 @@ from collections.abc import Callable, Iterator
 from .. import experiments
 from ..lab import Lab
 from ..publish import Result
-from . import commands, core, features, idle, latency, peers, scaling, strategies
+from . import commands, core, features, idle, latency, live, peers, scaling, strategies
 
 SUITES: dict[str, Callable[[Lab], Iterator[Result]]] = {
     "core": core.run,
     "peers": peers.run,
+    "live": live.run,
     "latency": latency.run,
     "idle": idle.run,
     "scaling": scaling.run,

@@ -13,7 +13,8 @@ from ..contestants import Coalesced
 from ..lab import Lab, progress
 from ..live import live_daemon
 from ..publish import Result
-from ..race import at_scale, last_commit
+from ..race import at_scale
+from ..run import last_commit
 from ..summary import verdict
 from ..table import Table, figure, median_and_spread
 from ..workloads import DISTINCT, HOT, Workload

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from ..contestants import Coalesced
 from ..lab import Lab
 from ..publish import Result
-from ..race import Race, Run, race
+from ..race import Race, race
+from ..run import Run
 from ..summary import Ratio, targets
 from ..table import Table, figure, median_and_spread
 from ..workloads import DISTINCT, HOT

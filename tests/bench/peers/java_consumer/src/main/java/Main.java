@@ -5,6 +5,7 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.Properties;
+import java.util.concurrent.atomic.AtomicLong;
 
 /** Drains a topic for each line of input, which names a job's file, so that the JVM stays warm. */
 public final class Main {
@@ -28,8 +29,9 @@ public final class Main {
     private static void drain(Properties job) throws Exception {
         var workers = new ArrayList<Thread>();
         int count = Integer.parseInt(job.getProperty("workers"));
+        var awaited = new AtomicLong(Long.parseLong(job.getProperty("live.events", "0")));
         for (int number = 0; number < count; number++) {
-            workers.add(new Thread(new Worker(job, number, count)));
+            workers.add(new Thread(new Worker(job, number, count, awaited)));
         }
         workers.forEach(Thread::start);
         for (Thread worker : workers) {

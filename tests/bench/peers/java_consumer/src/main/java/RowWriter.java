@@ -21,7 +21,7 @@ final class RowWriter implements AutoCloseable {
     private final PreparedStatement update;
     private final PreparedStatement insert;
 
-    RowWriter(String url, Layout layout) throws SQLException {
+    RowWriter(String url, Layout layout, boolean readsByJoin) throws SQLException {
         this.layout = layout;
         List<String> last = Stream.of(List.of("sequence"), layout.numbers(), layout.texts())
                 .flatMap(List::stream).toList();
@@ -33,8 +33,9 @@ final class RowWriter implements AutoCloseable {
                 last.stream().map(name -> name + " = u." + name).collect(Collectors.joining(", "));
 
         connection = DriverManager.getConnection(url);
-        select = connection.prepareStatement(
-                "SELECT id, version FROM totals WHERE id = ANY(" + keys + ")");
+        select = connection.prepareStatement(readsByJoin
+                ? "SELECT id, version FROM unnest(" + keys + ") AS u(id) JOIN totals USING (id)"
+                : "SELECT id, version FROM totals WHERE id = ANY(" + keys + ")");
         update = connection.prepareStatement("""
                 UPDATE totals t SET version = t.version + 1, events = t.events + u.events,
                                     amount = t.amount + u.amount, %s

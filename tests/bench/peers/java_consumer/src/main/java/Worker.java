@@ -7,6 +7,8 @@ import java.util.Map;
 import java.util.Properties;
 import java.util.concurrent.Executors;
 import java.util.concurrent.TimeUnit;
+import java.util.concurrent.atomic.AtomicLong;
+import org.apache.kafka.clients.consumer.ConsumerRecords;
 import org.apache.kafka.clients.consumer.KafkaConsumer;
 import org.apache.kafka.clients.consumer.OffsetAndMetadata;
 import org.apache.kafka.common.TopicPartition;
@@ -23,14 +25,18 @@ final class Worker implements Runnable {
     private final Properties job;
     private final KafkaConsumer<?, Change> consumer;
     private final Map<TopicPartition, Long> ends;
+    /** How many events of a live stream no worker has read yet; never positive for a backlog. */
+    private final AtomicLong awaited;
     private final ChangeQueue queue;
     private final RowWriter writer;
 
-    Worker(Properties job, int number, int workers) throws SQLException {
+    Worker(Properties job, int number, int workers, AtomicLong awaited) throws SQLException {
         this.job = job;
+        this.awaited = awaited;
         var layout = new Layout(job);
         queue = new ChangeQueue(setting("window.ms"));
-        writer = new RowWriter(job.getProperty("jdbc.url"), layout);
+        boolean readsByJoin = "join".equals(job.getProperty("read.by"));
+        writer = new RowWriter(job.getProperty("jdbc.url"), layout, readsByJoin);
         consumer = new KafkaConsumer<>(
                 job, new ByteBufferDeserializer(), new ChangeDeserializer(layout));
         List<TopicPartition> share = consumer.partitionsFor(job.getProperty("topic")).stream()
@@ -44,8 +50,12 @@ final class Worker implements Runnable {
     @Override
     public void run() {
         var flusher = Executors.newSingleThreadScheduledExecutor();
-        flusher.scheduleWithFixedDelay(
-                this::flush, 0, setting("flush.every.ms"), TimeUnit.MILLISECONDS);
+        int period = setting("flush.every.ms");
+        if (flushesByClock()) {
+            flusher.scheduleAtFixedRate(this::flush, 0, period, TimeUnit.MILLISECONDS);
+        } else {
+            flusher.scheduleWithFixedDelay(this::flush, 0, period, TimeUnit.MILLISECONDS);
+        }
         try (consumer; writer) {
             consume();
             queue.close();
@@ -59,14 +69,20 @@ final class Worker implements Runnable {
     private void consume() throws InterruptedException {
         int maxKeys = setting("queue.keys");
         long committed = System.nanoTime();
-        while (ends.keySet().stream().anyMatch(each -> consumer.position(each) < ends.get(each))) {
+        while (awaited.get() > 0 || hasBacklog()) {
             queue.awaitFewerThan(maxKeys);
-            queue.merge(consumer.poll(POLL_TIMEOUT));
+            ConsumerRecords<?, Change> records = consumer.poll(POLL_TIMEOUT);
+            queue.merge(records);
+            awaited.addAndGet(-records.count());
             if (System.nanoTime() - committed > COMMIT_EVERY_NANOS) {
                 consumer.commitAsync(safeOffsets(), null);
                 committed = System.nanoTime();
             }
         }
+    }
+
+    private boolean hasBacklog() {
+        return ends.keySet().stream().anyMatch(each -> consumer.position(each) < ends.get(each));
     }
 
     private Map<TopicPartition, OffsetAndMetadata> safeOffsets() {
@@ -79,10 +95,18 @@ final class Worker implements Runnable {
         return offsets;
     }
 
+    /** Without a window every change is due at once, and waits only for the next flush. */
+    private boolean flushesByClock() {
+        return setting("window.ms") == 0;
+    }
+
     private void flush() {
         try {
             for (List<Change> due; !(due = queue.takeDue(setting("flush.keys"))).isEmpty(); ) {
                 queue.settle(writeInKeyOrder(due));
+                if (flushesByClock() && due.size() < setting("flush.keys")) {
+                    break;
+                }
             }
         } catch (SQLException | RuntimeException | Error error) {
             // The executor would swallow it.
