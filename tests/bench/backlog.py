@@ -58,6 +58,8 @@ def template_for(lab: Lab, workload: Workload) -> Iterator[Database]:
             SELECT {", ".join(column.expected for column in columns)}
             FROM generate_series(1, {workload.keys}::bigint) AS number, (SELECT 0 AS sequence) s""")
     db.execute("ALTER TABLE totals ADD PRIMARY KEY (id)")
+    if workload.setup:
+        db.execute(workload.setup.format(keys=workload.keys))
     db.execute("VACUUM (FREEZE, ANALYZE) totals")
     yield db
     db.drop()
@@ -91,6 +93,7 @@ def verify(
                 WHERE sequence IS NOT NULL OR events <> 0 OR amount <> 0) AS written"""
     columns = ", ".join(["number AS id", *totals])
     verify_totals(db, *feeds, query=f"SELECT {columns} FROM {rows}")
+    assert db.value(f"SELECT {workload.invariant}"), f"not true: {workload.invariant}"
     if workload.columns:
         right = " AND ".join(f"{column.name} = {column.expected}" for column in workload.columns)
         wrong = db.rows(f"SELECT * FROM {rows} WHERE ({right}) IS NOT TRUE LIMIT 1")

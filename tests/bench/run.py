@@ -34,7 +34,7 @@ class Run:
     transaction_rate: float
     """Of those that wrote or locked a row, committed or not, in each second of the stream."""
     figures: Mapping[str, float]
-    """What else the contestant's attempt measured."""
+    """What else the contestant measured."""
 
     @property
     def rate(self) -> float:
@@ -64,7 +64,7 @@ def run_once(lab: Lab, contestant: Contestant, backlog: Backlog, template: Datab
                 if attempt.finished_at
                 else last_commit(db, contestant.written_table)
             )
-            figures = attempt.figures()
+            figures = contestant.figures(lab, db, attempt.services)
         row_writes = _row_writes(db)
         contestant.verify(backlog, db)
     workload, seconds = backlog.workload, finished_at - started_at

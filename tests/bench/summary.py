@@ -23,6 +23,15 @@ LIVE_MEASURES: Mapping[str, Measure] = {
 }
 
 
+def named_figures(*names: str) -> dict[str, Measure]:
+    """Measures for what a contestant's `figures` returns."""
+
+    def measure(name: str) -> Measure:
+        return lambda run: run.figures[name]
+
+    return {name: measure(name) for name in names}
+
+
 def measurements(
     races: Iterable[Race], measures: Mapping[str, Measure] = _MEASURES, title: str = "Measurements"
 ) -> Table:

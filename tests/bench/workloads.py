@@ -67,6 +67,10 @@ class Workload:
     rate: float = 0
     """Events a second of a live stream; 0 for a backlog."""
     table_partitions: int = 0
+    setup: str = ""
+    """SQL that finishes the table. `{keys}` stands for the number of keys."""
+    invariant: str = "true"
+    """An SQL condition that must hold after a run."""
 
     @property
     def is_distinct(self) -> bool:

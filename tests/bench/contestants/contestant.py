@@ -26,8 +26,6 @@ class Attempt:
     is_finished: Callable[[], bool]
     finished_at: Callable[[], float] | None = None
     """In seconds since 1970; only for a contestant that commits nothing."""
-    figures: Callable[[], Mapping[str, float]] = dict
-    """What else is to be measured, by name. It is called just after the clock has stopped."""
 
 
 class Contestant(ABC):
@@ -48,6 +46,10 @@ class Contestant(ABC):
     @abstractmethod
     def attempt(self, lab: Lab, backlog: Backlog, db: Database) -> AbstractContextManager[Attempt]:
         """Entering returns as the clock is to start. Leaving closes its database connections."""
+
+    def figures(self, lab: Lab, db: Database, services: Sequence[Service]) -> Mapping[str, float]:
+        """Whatever else it measures, by name, after the clock has stopped and before it leaves."""
+        return {}
 
     def verify(self, backlog: Backlog, db: Database) -> None:
         verify(db, backlog.workload, [backlog.feed], self.relation, self.totals)

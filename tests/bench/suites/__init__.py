@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
-from .. import experiments
+from .. import cliffs, experiments
 from ..lab import Lab
 from ..publish import Result
 from . import commands, core, features, idle, latency, live, peers, scaling, strategies
@@ -16,6 +16,7 @@ SUITES: dict[str, Callable[[Lab], Iterator[Result]]] = {
     "scaling": scaling.run,
     "features": features.run,
     "strategies": strategies.run,
+    "cliffs": cliffs.run,
     "experiments": experiments.run,
     "commands": commands.run,
 }
