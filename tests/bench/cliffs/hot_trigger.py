@@ -15,8 +15,9 @@ _SHORT_BATCH = 100
 
 _WORKLOAD = INSERTS.but(
     name="hot-trigger",
-    events=10_000,
-    keys=10_000,
+    # Several full batches, so that both of the daemon's writers are at work.
+    events=40_000,
+    keys=40_000,
     setup=f"""
         CREATE TABLE groups (id bigint PRIMARY KEY, members bigint NOT NULL DEFAULT 0);
         INSERT INTO groups SELECT generate_series(0, {_GROUPS - 1});

@@ -17,8 +17,8 @@ _SECONDS = 10
 _MOST_PERCENT = 1
 _SENT, _OURS, _POSTGRES = "kB/s from Kafka", "daemon's % of a core", "PostgreSQL's % of a core"
 
-# One percent of its keys is one key.
-_STREAM = HOT.but(events=200_000, keys=100, rate=100_000)
+# One percent of its keys is the busiest one, with more events than the daemon keeps in memory.
+_STREAM = HOT.but(events=2_000_000, keys=100, spread={"zipf": 1.1}, rate=500_000)
 
 
 class _InSilence(AwaitingParents):
