@@ -24,7 +24,8 @@ class Backlog:
 def backlog_of(lab: Lab, workload: Workload) -> Iterator[Backlog]:
     topic = lab.kafka.create_topic(partitions=workload.partitions)
     # A backlog is what a busy producer leaves, and such a producer's batches are full.
-    with feed_of(workload, topic, count=workload.events, property="linger.ms=50") as feed:
+    properties = ["linger.ms=50", f"compression.type={workload.compression}"]
+    with feed_of(workload, topic, count=workload.events, property=properties) as feed:
         feed.wait()
         os.sync()
         yield Backlog(workload, topic, feed)
@@ -32,7 +33,8 @@ def backlog_of(lab: Lab, workload: Workload) -> Iterator[Backlog]:
 
 
 def feed_of(workload: Workload, topic: Topic, **options: object) -> Feed:
-    return Feed(topic, keys=workload.keys, value=workload.template, **workload.spread, **options)
+    values = list(workload.shapes) or workload.template
+    return Feed(topic, keys=workload.keys, value=values, **workload.spread, **options)
 
 
 @contextmanager
@@ -52,7 +54,8 @@ def template_for(lab: Lab, workload: Workload) -> Iterator[Database]:
     if workload.table_partitions:
         db.execute(_partitions(workload.table_partitions))
     if workload.rows_exist:
-        columns = [workload.key, *(column for column in workload.columns if column.rule == "last")]
+        filled = () if workload.shapes else workload.columns
+        columns = [workload.key, *(column for column in filled if column.rule == "last")]
         db.execute(f"""
             INSERT INTO totals ({", ".join(column.name for column in columns)})
             SELECT {", ".join(column.expected for column in columns)}
@@ -95,6 +98,8 @@ def verify(
     verify_totals(db, *feeds, query=f"SELECT {columns} FROM {rows}")
     assert db.value(f"SELECT {workload.invariant}"), f"not true: {workload.invariant}"
     if workload.columns:
-        right = " AND ".join(f"{column.name} = {column.expected}" for column in workload.columns)
-        wrong = db.rows(f"SELECT * FROM {rows} WHERE ({right}) IS NOT TRUE LIMIT 1")
+        right = " AND ".join(
+            f"{each.name} IS NOT DISTINCT FROM ({each.expected})" for each in workload.columns
+        )
+        wrong = db.rows(f"SELECT * FROM {rows} WHERE NOT ({right}) LIMIT 1")
         assert not wrong, f"a further column is wrong in {wrong[0]}"

@@ -5,9 +5,11 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
 from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, TypeVar
 
 from harness import Kafka, Postgres
+from harness.certificates import self_signed
 
 T = TypeVar("T")
 
@@ -34,6 +36,13 @@ _KAFKA_SETTINGS = {
 _KAFKA_JVM = ("-Xms1g", "-Xmx1g", "-XX:+UseParallelGC")
 
 
+def _new_kafka() -> Kafka:
+    kafka = Kafka(_KAFKA_SETTINGS, listeners={"TLS": "SSL"}, jvm=_KAFKA_JVM)
+    _, key = self_signed(kafka.folder, "broker")
+    kafka.settings |= {"ssl.keystore.type": "PEM", "ssl.keystore.location": key}
+    return kafka
+
+
 @dataclass
 class Lab:
     """Servers start when they are first used, and stop when `cleanup` is closed."""
@@ -54,7 +63,12 @@ class Lab:
 
     @property
     def kafka(self) -> Kafka:
-        return self.shared(Kafka, lambda: Kafka(_KAFKA_SETTINGS, jvm=_KAFKA_JVM))
+        return self.shared(Kafka, _new_kafka)
+
+    @property
+    def kafka_certificate(self) -> Path:
+        """What a client of the listener "TLS" has to trust."""
+        return self.kafka.folder / "broker.crt"
 
     def shared(self, name: Hashable, make: Callable[[], AbstractContextManager[T]]) -> T:
         """The one thing of that name, which is made and entered at the first call."""

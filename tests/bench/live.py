@@ -18,7 +18,7 @@ def live_daemon(
     """It has written one event, so it has its partitions and its connection."""
     topic = lab.kafka.create_topic(partitions=workload.partitions)
     contestant = Coalesced(settings={"window": window})
-    with copy_of(template) as db, contestant.daemon(workload, topic, db) as daemon:
+    with copy_of(template) as db, contestant.daemon(lab, workload, topic, db) as daemon:
         topic.produce([Message({"id": 0})])
         daemon.launch([*lab.wrap, *daemon.command()])
         wait_until(lambda: db.rows("DELETE FROM totals WHERE id = 0 RETURNING id"))

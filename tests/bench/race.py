@@ -13,7 +13,6 @@ from .stream import stream_of
 from .table import figure
 from .workloads import Workload
 
-_FEWEST_EVENTS = 5000
 _FEW_KEYS = 1000
 """Up to this many, the number of keys is the point of a workload, and --scale leaves it alone."""
 
@@ -58,12 +57,13 @@ def race(lab: Lab, workload: Workload, contestants: Sequence[Contestant]) -> Rac
             progress(f"{workload.name}, {contestant.name}: {summary}")
             return result
 
-        if backlogs and "broker" not in lab.warmed_up_s:
+        route = " over TLS" if workload.over_tls else ""
+        if backlogs and f"broker{route}" not in lab.warmed_up_s:
             # The broker is a JVM too.
             reading = run_once(lab, ConsumeOnly(), backlogs[max(sizes)], template)
-            lab.warmed_up_s["broker"] = reading.seconds
+            lab.warmed_up_s[f"broker{route}"] = reading.seconds
         for contestant in entered:
-            _warm_up(lab, contestant, run)
+            _warm_up(lab, contestant, route, run)
         for _ in range(lab.runs):
             for contestant in entered:
                 outcome.runs.setdefault(contestant.name, []).append(run(contestant))
@@ -71,16 +71,19 @@ def race(lab: Lab, workload: Workload, contestants: Sequence[Contestant]) -> Rac
 
 
 def at_scale(lab: Lab, workload: Workload) -> Workload:
-    events = max(lab.scaled(workload.events), _FEWEST_EVENTS)
+    events = max(lab.scaled(workload.events), workload.fewest_events)
     keys = workload.keys
     if keys > _FEW_KEYS:
-        keys = max(lab.scaled(keys), _FEWEST_EVENTS)
+        keys = max(lab.scaled(keys), workload.fewest_events)
     return workload.but(events=events, keys=keys)
 
 
-def _warm_up(lab: Lab, contestant: Contestant, run: Callable[[Contestant, str], Run]) -> None:
-    """A JVM meets each workload once before it is timed on it, and the first one for longer."""
+def _warm_up(
+    lab: Lab, contestant: Contestant, route: str, run: Callable[[Contestant, str], Run]
+) -> None:
+    """A JVM meets each workload once before it is timed on it, and each route for longer."""
+    name = contestant.name + route
     while contestant.warm_up_s:
-        lab.warmed_up_s[contestant.name] += run(contestant, " (warming up)").seconds
-        if lab.warmed_up_s[contestant.name] >= contestant.warm_up_s * min(lab.scale, 1):
+        lab.warmed_up_s[name] += run(contestant, " (warming up)").seconds
+        if lab.warmed_up_s[name] >= contestant.warm_up_s * min(lab.scale, 1):
             return

@@ -67,6 +67,12 @@ class Workload:
     rate: float = 0
     """Events a second of a live stream; 0 for a backlog."""
     table_partitions: int = 0
+    shapes: tuple[str, ...] = ()
+    """Templates that replace the usual one, at random. Further columns then start as NULL."""
+    compression: str = "none"
+    over_tls: bool = False
+    fewest_events: int = 5000
+    """--scale leaves at least so many."""
     setup: str = ""
     """SQL that finishes the table. `{keys}` stands for the number of keys."""
     invariant: str = "true"

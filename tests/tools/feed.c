@@ -22,8 +22,8 @@ enum {
 };
 
 static struct {
-    char *brokers, *topic, *totals, *value, *key;
-    char **properties;
+    char *brokers, *topic, *totals, *key;
+    char **values, **properties;
     gint64 count, first_key;
     double rate, seconds, zipf;
     int keys, seed;
@@ -41,7 +41,7 @@ static const GOptionEntry option_entries[] = {
     {"zipf", 0, 0, G_OPTION_ARG_DOUBLE, &options.zipf, "Skew towards low keys (0)", "EXPONENT"},
     {"distinct", 0, 0, G_OPTION_ARG_NONE, &options.distinct, "Use every key in turn", NULL},
     {"seed", 0, 0, G_OPTION_ARG_INT, &options.seed, "Seed (1)", "N"},
-    {"value", 0, 0, G_OPTION_ARG_FILENAME, &options.value, "Message value", "TEMPLATE"},
+    {"value", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &options.values, "Message value", "TEMPLATE"},
     {"key", 0, 0, G_OPTION_ARG_FILENAME, &options.key, "Message key ($key)", "TEMPLATE"},
     {"unkeyed", 0, 0, G_OPTION_ARG_NONE, &options.unkeyed, "No keys, random partitions", NULL},
     {"totals", 0, 0, G_OPTION_ARG_FILENAME, &options.totals, "Write the totals as CSV", "FILE"},
@@ -61,7 +61,8 @@ static void parse_options(int argc, char **argv)
     g_autoptr(GOptionContext) context = g_option_context_new(NULL);
     g_option_context_add_main_entries(context, option_entries, NULL);
     g_option_context_set_description(
-        context, "Templates may hold $key, $uuid, $amount, $sequence and $now. The default value:\n"
+        context, "Each event takes one of the values that are given, at random.\n"
+                 "Templates may hold $key, $uuid, $amount, $sequence and $now. The default value:\n"
                  "  " DEFAULT_VALUE "\n");
     GError *error = NULL;
     if (!g_option_context_parse(context, &argc, &argv, &error))
@@ -128,11 +129,23 @@ static int64_t burst_end(int64_t sent, double elapsed_s)
     return options.rate > 0 ? MIN(end, (int64_t)(elapsed_s * options.rate)) : end;
 }
 
+static GPtrArray *value_templates_new(void)
+{
+    GPtrArray *templates = g_ptr_array_new();
+    for (char **text = options.values; text && *text; text++)
+        g_ptr_array_add(templates, template_new(*text));
+    if (templates->len == 0)
+        g_ptr_array_add(templates, template_new(DEFAULT_VALUE));
+    return templates;
+}
+
 static void send_stream(rd_kafka_t *producer, Stream *stream)
 {
     rd_kafka_topic_t *topic = open_topic(producer);
     Template *key = template_new(options.key ? options.key : "$key");
-    Template *value = template_new(options.value ? options.value : DEFAULT_VALUE);
+    g_autoptr(GPtrArray) values = value_templates_new();
+    /* Apart from the stream's, so that the number of values changes no key and no amount. */
+    g_autoptr(GRand) random = g_rand_new_with_seed(~(uint32_t)options.seed);
     g_print("feeding %s\n", options.topic);
 
     g_autoptr(GTimer) timer = g_timer_new();
@@ -143,6 +156,7 @@ static void send_stream(rd_kafka_t *producer, Stream *stream)
             g_usleep(PAUSE_US);
         for (; sent < end; sent++) {
             StreamEvent event = stream_next(stream);
+            Template *value = values->pdata[g_rand_int(random) % values->len];
             send_message(producer, topic, options.unkeyed ? NULL : template_fill(key, &event),
                          template_fill(value, &event));
         }
@@ -152,7 +166,8 @@ static void send_stream(rd_kafka_t *producer, Stream *stream)
         rd_kafka_poll(producer, 1);
     g_print("sent %" PRId64 " events in %.3f s\n", sent, g_timer_elapsed(timer, NULL));
 
-    template_free(value);
+    for (guint i = 0; i < values->len; i++)
+        template_free(values->pdata[i]);
     template_free(key);
     rd_kafka_topic_destroy(topic);
 }

@@ -11,6 +11,7 @@ from harness.paths import BUILD
 
 from ..backlog import Backlog
 from ..lab import Lab
+from ..routes import librdkafka_route
 from ..workloads import Workload
 from .contestant import Attempt, Contestant, FirstFetch, has_exited
 
@@ -33,7 +34,7 @@ class ConsumeOnly(Contestant):
 
     @contextmanager
     def attempt(self, lab: Lab, backlog: Backlog, db: Database) -> Iterator[Attempt]:
-        place = {"bootstrap.servers": lab.kafka.bootstrap, "group.id": db.name}
+        place = {**librdkafka_route(lab, backlog.workload), "group.id": db.name}
         properties = chain.from_iterable((place | _CONSUMER_SETTINGS).items())
         events = str(backlog.workload.events)
         with closing(Service()) as loop:

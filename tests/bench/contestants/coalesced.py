@@ -7,6 +7,7 @@ from harness import Daemon, Database, Topic
 
 from ..backlog import Backlog
 from ..lab import Lab
+from ..routes import librdkafka_route
 from ..stream import messages_in
 from ..workloads import Workload
 from .contestant import Attempt, Contestant, has_exited, start_of
@@ -27,7 +28,7 @@ class Coalesced(Contestant):
         self._instances = instances
         self._settings = settings or {}
 
-    def daemon(self, workload: Workload, topic: Topic, db: Database) -> Daemon:
+    def daemon(self, lab: Lab, workload: Workload, topic: Topic, db: Database) -> Daemon:
         merge: dict[str, list[str]] = {}
         further = {column.name: column.rule for column in workload.columns}
         for column, rule in {**self.rules, **further}.items():
@@ -35,15 +36,17 @@ class Coalesced(Contestant):
         # Named after the run's database, so that its consumer group is new as well.
         pipeline = {"name": db.name, "table": "totals", "version": "version", "merge": merge}
         # None takes back the short timeouts that the harness gives a test.
-        usual_timeouts = {"properties": {"session.timeout.ms": None, "heartbeat.interval.ms": None}}
+        usual_timeouts = {"session.timeout.ms": None, "heartbeat.interval.ms": None}
+        route = librdkafka_route(lab, workload)
+        kafka = {"brokers": route.pop("bootstrap.servers"), "properties": route | usual_timeouts}
         settings = {**pipeline, **workload.settings, **self._settings}
-        return Daemon(topic, db, settings, kafka=usual_timeouts)
+        return Daemon(topic, db, settings, kafka=kafka)
 
     @contextmanager
     def attempt(self, lab: Lab, backlog: Backlog, db: Database) -> Iterator[Attempt]:
         with ExitStack() as running:
             daemons = [
-                running.enter_context(self.daemon(backlog.workload, backlog.topic, db))
+                running.enter_context(self.daemon(lab, backlog.workload, backlog.topic, db))
                 for _ in range(self._instances)
             ]
             is_live = bool(backlog.workload.rate)

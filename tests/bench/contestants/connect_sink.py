@@ -15,6 +15,7 @@ from harness.waiting import PATIENCE
 
 from ..backlog import Backlog
 from ..lab import Lab
+from ..routes import java_route
 from ..stream import messages_in
 from ..workloads import Workload
 from .contestant import Attempt, Contestant, start_of
@@ -110,6 +111,7 @@ class ConnectSink(Contestant):
             **dict.fromkeys(BATCH_SETTINGS, batch),
             **(LIVE_SETTINGS if workload.rate else {}),
             **self._settings,
+            **{f"consumer.override.{k}": v for k, v in java_route(lab, workload).items()},
             "topics": topic,
             "collection.name.format": "totals",
             "connection.url": jdbc_url(db),

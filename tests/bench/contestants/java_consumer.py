@@ -8,6 +8,7 @@ from harness.process import Command
 
 from ..backlog import Backlog
 from ..lab import Lab
+from ..routes import java_route
 from ..stream import messages_in
 from .contestant import Attempt, Contestant, has_exited, start_of
 from .jvm import Jvm, jdbc_url
@@ -65,11 +66,12 @@ class JavaConsumer(Contestant):
             **(LIVE_SETTINGS if workload.rate else {}),
             **(PARTITIONED_SETTINGS if workload.table_partitions else {}),
             **self._settings,
-            "bootstrap.servers": lab.kafka.bootstrap,
+            **java_route(lab, workload),
             "group.id": db.name,
             "topic": backlog.topic.name,
             "jdbc.url": jdbc_url(db),
             "key.type": workload.key.type,
+            "columns.optional": bool(workload.shapes),
         }
         for kind in ("bigint", "text"):
             job[f"columns.{kind}"] = ",".join(each.name for each in columns if each.type == kind)

@@ -3,6 +3,9 @@ import java.util.concurrent.TimeUnit;
 
 /** One event, or several for the same row. */
 final class Change implements Delayed {
+    /** Stands for a number that no event gave, as null does for a text. */
+    static final long ABSENT = Long.MIN_VALUE;
+
     /** A Long or a String. */
     Object key;
     long events = 1;
@@ -10,6 +13,8 @@ final class Change implements Delayed {
     long sequence;
     long[] numbers;
     String[] texts;
+    /** Whether some numbers and texts may be absent. */
+    boolean isPartial;
 
     int partition;
     long firstOffset;
@@ -22,8 +27,23 @@ final class Change implements Delayed {
         events += later.events;
         amount += later.amount;
         sequence = later.sequence;
-        numbers = later.numbers;
-        texts = later.texts;
+        if (later.isPartial) {
+            absorbPresent(later);
+        } else {
+            numbers = later.numbers;
+            texts = later.texts;
+        }
+    }
+
+    private void absorbPresent(Change later) {
+        for (int i = 0; i < numbers.length; i++) {
+            numbers[i] = later.numbers[i] == ABSENT ? numbers[i] : later.numbers[i];
+        }
+        for (int i = 0; i < texts.length; i++) {
+            if (later.texts[i] != null) {
+                texts[i] = later.texts[i];
+            }
+        }
     }
 
     @SuppressWarnings("unchecked")

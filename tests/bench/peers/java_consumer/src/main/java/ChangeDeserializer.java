@@ -2,6 +2,7 @@ import com.alibaba.fastjson2.JSONFactory;
 import com.alibaba.fastjson2.JSONReader;
 import com.alibaba.fastjson2.util.Fnv;
 import java.nio.ByteBuffer;
+import java.util.Arrays;
 import java.util.List;
 import org.apache.kafka.common.header.Headers;
 import org.apache.kafka.common.serialization.Deserializer;
@@ -14,11 +15,13 @@ final class ChangeDeserializer implements Deserializer<Change> {
 
     private final JSONReader.Context context = JSONFactory.createReadContext();
     private final boolean hasNumericKey;
+    private final boolean hasOptionalFields;
     private final long[] numberNames;
     private final long[] textNames;
 
     ChangeDeserializer(Layout layout) {
         hasNumericKey = layout.hasNumericKey();
+        hasOptionalFields = layout.areOptional();
         numberNames = hashes(layout.numbers());
         textNames = hashes(layout.texts());
     }
@@ -34,6 +37,10 @@ final class ChangeDeserializer implements Deserializer<Change> {
         if (numberNames.length + textNames.length > 0) {
             change.numbers = new long[numberNames.length];
             change.texts = new String[textNames.length];
+        }
+        if (hasOptionalFields) {
+            change.isPartial = true;
+            Arrays.fill(change.numbers, Change.ABSENT);
         }
         int start = data.arrayOffset() + data.position();
         try (var json = JSONReader.of(data.array(), start, data.remaining(), context)) {

@@ -29,8 +29,10 @@ final class RowWriter implements AutoCloseable {
         String columns = "id, version, events, amount, " + String.join(", ", last);
         String source = "unnest(" + keys + ", ?::bigint[]".repeat(4 + layout.numbers().size())
                 + ", ?::text[]".repeat(layout.texts().size()) + ") AS u(" + columns + ")";
-        String assignments =
-                last.stream().map(name -> name + " = u." + name).collect(Collectors.joining(", "));
+        String assignments = last.stream().map(name -> name + " = " + updated(name))
+                .collect(Collectors.joining(", "));
+        String values = "u.id, u.version, u.events, u.amount, "
+                + last.stream().map(this::given).collect(Collectors.joining(", "));
 
         connection = DriverManager.getConnection(url);
         select = connection.prepareStatement(readsByJoin
@@ -42,8 +44,21 @@ final class RowWriter implements AutoCloseable {
                 FROM %s WHERE t.id = u.id AND t.version = u.version RETURNING t.id
                 """.formatted(assignments, source));
         insert = connection.prepareStatement(
-                "INSERT INTO totals (%s) SELECT * FROM %s ON CONFLICT DO NOTHING RETURNING id"
-                        .formatted(columns, source));
+                "INSERT INTO totals (%s) SELECT %s FROM %s ON CONFLICT DO NOTHING RETURNING id"
+                        .formatted(columns, values, source));
+    }
+
+    /** SQL for what the events gave a column. */
+    private String given(String column) {
+        return layout.areOptional() && layout.numbers().contains(column)
+                ? "nullif(u.%s, %d)".formatted(column, Change.ABSENT)
+                : "u." + column;
+    }
+
+    private String updated(String column) {
+        return layout.areOptional()
+                ? "coalesce(%s, t.%s)".formatted(given(column), column)
+                : given(column);
     }
 
     /** Returns the changes whose rows another writer got to first. */
