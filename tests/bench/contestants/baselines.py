@@ -26,6 +26,8 @@ _CONSUMER_SETTINGS = {
     "fetch.queue.backoff.ms": "1",
     "fetch.wait.max.ms": "10",
     "max.partition.fetch.bytes": "262144",
+    # Over TLS, each fetch would otherwise wait for a delayed acknowledgement.
+    "socket.nagle.disable": "true",
 }
 
 
