@@ -39,6 +39,7 @@ static const struct {
 static const char *const common_tuning[] = {
     "client.id=coalesced",
     "socket.keepalive.enable=true",
+    "socket.nagle.disable=true", /* over TLS a request is several writes, and would wait 40 ms */
     "log.connection.close=false",
     "log.thread.name=false",
     "reconnect.backoff.max.ms=2000",

@@ -47,11 +47,11 @@ GStrv fetch_size_properties(const FetchSize *size)
 {
     size_t messages =
         CLAMP(size->memory_bytes / 4 / MESSAGE_OVERHEAD_BYTES, 1, MOST_PREFETCHED_MESSAGES);
-    g_autofree char *text =
-        g_strdup_printf("fetch.max.bytes=%zu max.partition.fetch.bytes=%zu "
-                        "queued.min.messages=%zu queued.max.messages.kbytes=%zu",
-                        size->reply_bytes, MIN(size->reply_bytes, usual_bytes(size)), messages,
-                        usual_bytes(size) * PREFETCHED_REPLIES / 1024);
+    size_t per_partition = MIN(size->reply_bytes, usual_bytes(size));
+    g_autofree char *text = g_strdup_printf(
+        "fetch.max.bytes=%zu max.partition.fetch.bytes=%zu "
+        "queued.min.messages=%zu queued.max.messages.kbytes=%zu",
+        size->reply_bytes, per_partition, messages, per_partition * PREFETCHED_REPLIES / 1024);
     return g_strsplit(text, " ", -1);
 }
 

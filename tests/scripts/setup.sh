@@ -11,7 +11,7 @@ private_library_packages=(
 )
 harness_packages=(postgresql python3-psycopg python3-confluent-kafka)
 kafka_packages=(default-jdk-headless maven)
-bench_packages=("${harness_packages[@]}" "${kafka_packages[@]}" python3-matplotlib)
+bench_packages=("${harness_packages[@]}" "${kafka_packages[@]}" openssl python3-matplotlib)
 test_packages=(
     "${harness_packages[@]}" "${kafka_packages[@]}"
     python3-pytest python3-pytest-timeout python3-pytest-xdist kcat pgbouncer

@@ -5,23 +5,11 @@ import shutil
 import pytest
 
 from harness import Kafka, Postgres, wait_for_value, wait_until
-from harness.process import run_checked
+from harness.certificates import self_signed
 
 TABLE = "CREATE TABLE t (id int PRIMARY KEY, n int)"
 PIPELINE = {"table": "t", "merge": {"add": ["n"]}}
 PASSWORD = "0pen-sesame"
-
-
-def self_signed(folder, name):
-    """A certificate for loopback, and a file that holds both it and its key."""
-    certificate, key = folder / f"{name}.crt", folder / f"{name}.key"
-    run_checked([
-        "openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256",
-        "-nodes", "-subj", f"/CN={name}", "-addext", "subjectAltName=IP:127.0.0.1",
-        "-keyout", key, "-out", certificate,
-    ])  # fmt: skip
-    key.write_text(key.read_text() + certificate.read_text())
-    return certificate, key
 
 
 def secret(folder, text):
