@@ -126,7 +126,11 @@ static const char constraints_sql[] = "SELECT conname, " NAMES_OF(
                              "oprnamespace::regnamespace, oprname) ORDER BY place) "
                              " FROM unnest(conpfeqop) WITH ORDINALITY k (oid, place) JOIN "
                              "pg_operator USING (oid)), "
-                             "confrelid = conrelid FROM pg_constraint k, pg_class own "
+                             "confrelid = conrelid, contype = 'c' AND relkind = 'r' AND NOT EXISTS "
+                             "(SELECT FROM pg_depend "
+                             " WHERE classid = k.tableoid AND objid = k.oid AND refclassid <> "
+                             "own.tableoid) "
+                             "FROM pg_constraint k, pg_class own "
                              "WHERE own.oid = $1 AND conrelid = $1 AND conparentid = 0 AND 0 < ALL "
                              "(conkey) "
                              "AND to_jsonb(k) ->> 'conenforced' IS DISTINCT FROM 'false' "
@@ -154,6 +158,7 @@ static bool load_constraints(Db *db, Catalog *catalog, const char *oid, GError *
             parse_names(db_text(found, row, 4)),
             parse_names(db_text(found, row, 5)),
             db_flag(found, row, 6),
+            db_flag(found, row, 7),
         };
         g_ptr_array_add(catalog->constraints, g_memdup2(&constraint, sizeof constraint));
     }

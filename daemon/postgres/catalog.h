@@ -13,6 +13,9 @@ typedef struct {
     GStrv referenced;  /* the parent's columns */
     GStrv comparisons; /* the operator for each, with the parent's on its left */
     bool is_to_itself;
+    /* A query cannot judge a row otherwise than the write would: a CHECK of built-in functions, on
+     * a table whose every trigger the fingerprint would show. */
+    bool is_self_contained;
 } Constraint;
 
 typedef struct {

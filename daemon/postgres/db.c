@@ -157,6 +157,14 @@ Ticket db_send(Db *db, const char *sql, const Params *params)
     return enqueue(db, sql, params, true);
 }
 
+Ticket db_send_afresh(Db *db, const char *sql, const Params *params)
+{
+    g_autofree char *text = sql_in_schema(sql, db->settings);
+    if (db->connection && !params_send(params, db->connection, text, true))
+        give_up(db, PQerrorMessage(db->connection));
+    return db->queued++;
+}
+
 Ticket db_send_over(Db *db, const char *before, const Params *params, const char *after)
 {
     g_autofree char *relation = params_relation(params);

@@ -52,6 +52,10 @@ void db_lock_name(Db *db, const char *name);
 /* `params` may be NULL. The result is in binary. */
 Ticket db_send(Db *db, const char *sql, const Params *params);
 
+/* The same, but never prepared, which would freeze a literal such as 'now' in a user's statement.
+ */
+Ticket db_send_afresh(Db *db, const char *sql, const Params *params);
+
 /* db_send() of a statement that has the relation of the arrays in `params` in its middle. */
 Ticket db_send_over(Db *db, const char *before, const Params *params, const char *after);
 

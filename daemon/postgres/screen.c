@@ -24,6 +24,7 @@ struct Screen {
     Db *db;
     const Target *target;
     GArray *suspects;
+    bool has_given_up; /* since a question could not be answered */
 };
 
 Screen *screen_new(Db *db, const Target *target)
@@ -69,7 +70,7 @@ bool screen_learn(Screen *screen, const Plan *plan)
     for (guint i = 0; i < screen->suspects->len; i++)
         if (g_strcmp0(g_array_index(screen->suspects, Suspect, i).constraint->name, name) == 0)
             return false;
-    for (guint i = 0; i < constraints->len; i++) {
+    for (guint i = 0; i < constraints->len && !screen->has_given_up; i++) {
         const Constraint *constraint = constraints->pdata[i];
         if (g_strcmp0(constraint->name, name) == 0 && constraint->columns &&
             are_foreseeable(plan, constraint->columns) &&
@@ -213,7 +214,8 @@ static void find_orphans(const PGresult *found, bool *is_orphan)
 static Objection object(const Screen *screen, const Constraint *constraint, size_t row,
                         const char *values)
 {
-    Objection objection = {row, constraint->parent ? STORE_UNMET : STORE_REFUSED};
+    Objection objection = {row, constraint->parent ? STORE_UNMET : STORE_REFUSED,
+                           .is_certain = constraint->is_self_contained};
     const char *table = screen->target->catalog->table->name;
     g_autofree char *names = g_strjoinv(", ", constraint->columns);
     Excerpt shown = text_excerpt(values, strlen(values));
@@ -229,6 +231,16 @@ static Objection object(const Screen *screen, const Constraint *constraint, size
     return objection;
 }
 
+/* PostgreSQL checks a foreign key only if an update changes it. */
+static bool writes_any(const Plan *plan, const Row *row, GStrv names)
+{
+    for (size_t i = plan->key_count; i < plan->column_count; i++)
+        if (row->writes[i] &&
+            g_strv_contains((const char *const *)names, plan->columns[i].column->name))
+            return true;
+    return false;
+}
+
 /* A row gets only its first objection. Returns whether any row breaks the constraint. */
 static bool take_answer(const Screen *screen, const Constraint *constraint, const PGresult *found,
                         const Selection *selection, Transaction *transaction, bool *is_objected)
@@ -240,8 +252,11 @@ static bool take_answer(const Screen *screen, const Constraint *constraint, cons
     for (int i = 0; i < PQntuples(found); i++) {
         if (constraint->is_to_itself && !is_orphan[i])
             continue;
-        is_broken = true;
         const Row *row = selection->rows->pdata[db_binary_integer(found, i, FOUND_NUMBER)];
+        if (constraint->parent && !row->inserts &&
+            !writes_any(selection->plan, row, constraint->columns))
+            continue;
+        is_broken = true;
         size_t index = (size_t)(row - transaction->rows);
         if (is_objected[index])
             continue;
@@ -284,6 +299,11 @@ StoreResult screen_rows(Screen *screen, Transaction *transaction)
     for (guint i = 0; i < screen->suspects->len; i++)
         tickets[i] = send_question(screen, suspects[i].constraint, &selection);
     StoreResult result = verdict_of_sync(screen->db, screen->target, &transaction->refusal);
+    if (db_failure(screen->db) && (result == STORE_FAILED || setback_is_refusal(result))) {
+        screen->has_given_up = true;
+        g_array_set_size(screen->suspects, 0);
+        return STORE_OBJECTED;
+    }
     if (result != STORE_OK)
         return result;
 

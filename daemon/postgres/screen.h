@@ -14,5 +14,6 @@ void screen_free(Screen *screen);
  * about. */
 bool screen_learn(Screen *screen, const Plan *plan);
 
-/* Adds the transaction's objections. Returns STORE_OBJECTED if there are any. */
+/* Adds the transaction's objections. Returns STORE_OBJECTED if there are any, or if asking has
+ * failed and the transaction is to be run again without. */
 StoreResult screen_rows(Screen *screen, Transaction *transaction);

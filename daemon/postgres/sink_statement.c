@@ -57,7 +57,7 @@ static StoreResult send_write(SqlSink *sink, Transaction *transaction)
     if (has_keys) {
         g_autoptr(Params) params = params_new();
         add_keys(transaction, params);
-        db_send(sink->db, sink->target->pipeline->refresh, params);
+        db_send_afresh(sink->db, sink->target->pipeline->refresh, params);
     }
     return STORE_OK;
 }

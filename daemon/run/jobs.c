@@ -77,7 +77,7 @@ static bool run_turn(Jobs *jobs, int64_t *sleep_us, GError **error)
     if (!take_turn(jobs, period_us, &is_ours, sleep_us, error))
         return false;
     if (is_ours && settings_has_timer(settings))
-        db_send(jobs->db, settings->refresh, NULL);
+        db_send_afresh(jobs->db, settings->refresh, NULL);
     if (!db_commit(jobs->db, error))
         return false;
 

@@ -34,6 +34,7 @@ typedef struct {
     bool is_due;    /* its backoff is over, and no event outside the run is in its way */
     bool must_wait; /* for its row's lock */
     int64_t waited_us;
+    bool needs_trial; /* it is to be written alone, whatever the store objects */
     RunState state;
     size_t row;        /* in the transaction under way */
     size_t row_events; /* how many that has there, if this is the first */

@@ -149,6 +149,7 @@ GPtrArray *line_take(Line *line, LinePart part, Moment moment)
     for (guint i = 0; i < events->len; i++) {
         RunEvent *event = events->pdata[i];
         event->state = RUN_UNTRIED;
+        event->needs_trial = false;
         if (part == LINE_FRESH) {
             event->is_due = !is_behind_those_aside(line, event);
         } else {

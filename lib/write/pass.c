@@ -1,5 +1,10 @@
 #include "lib/write/pass.h"
 
+/* After this many retries, which take some seconds, an objection is put to the test once. */
+enum {
+    ROUNDS_BEFORE_TRIAL = 10
+};
+
 Pass pass_new(Batch *batch, Store *store, LockMode lock, const Holds *earlier)
 {
     return (Pass){batch, store, lock, holds_new(), earlier, g_hash_table_new(NULL, NULL)};
@@ -72,8 +77,24 @@ static void judge_alone(const Pass *pass, Span *span, RunEvent *event, StoreResu
     }
 }
 
-/* Returns whether the next span will differ. An event's turn cannot be told while an earlier one is
- * still untried. */
+/* Returns whether it could be judged. An event's turn cannot be told while an earlier one is still
+ * untried. */
+static bool judge_objection(const Pass *pass, Span *span, RunEvent *event,
+                            const Objection *objection, bool follows_untried)
+{
+    bool may_be_final = is_final_in_turn(pass, event, objection->result);
+    bool waits_for_turn = may_be_final && needs_its_turn(pass, event, objection->result);
+    if (waits_for_turn && follows_untried)
+        return false;
+    bool is_final = may_be_final && (!waits_for_turn || has_its_turn(pass, event));
+    if (!objection->is_certain && (is_final || event->retries.rounds == ROUNDS_BEFORE_TRIAL))
+        event->needs_trial = true;
+    else
+        judge_alone(pass, span, event, objection->result, &objection->refusal);
+    return true;
+}
+
+/* Returns whether the next span will differ. */
 static bool judge_objections(Pass *pass, Span *span, const GArray *objections)
 {
     g_autofree const Objection **by_row = g_new0(const Objection *, span->firsts->len);
@@ -92,11 +113,8 @@ static bool judge_objections(Pass *pass, Span *span, const GArray *objections)
         } else if (objection && event->row_events > 1) {
             set_limit(pass, event, event->row_events / 2);
             will_differ = true;
-        } else if (objection &&
-                   !(follows_untried && is_final_in_turn(pass, event, objection->result) &&
-                     needs_its_turn(pass, event, objection->result))) {
-            judge_alone(pass, span, event, objection->result, &objection->refusal);
-            will_differ = true;
+        } else if (objection) {
+            will_differ |= judge_objection(pass, span, event, objection, follows_untried);
         }
         follows_untried |= event->state == RUN_UNTRIED && run_event_has_row(event);
     }
@@ -125,10 +143,10 @@ static void set_back_all(Span *span, RunEvent **events, size_t count, StoreResul
     }
 }
 
-/* It would make any transaction that it shared time out. */
-static bool is_known_slow(const RunEvent *event)
+/* It would make any transaction that it shared time out, or fail. */
+static bool goes_alone(const RunEvent *event)
 {
-    return run_event_has_row(event) && event->retries.setback == STORE_SLOW;
+    return run_event_has_row(event) && (event->retries.setback == STORE_SLOW || event->needs_trial);
 }
 
 /* Adds an event that may be tried now, unless its row has all that it may. Returns whether a later
@@ -138,9 +156,9 @@ static bool offer(const Pass *pass, Span *span, RunEvent *event)
     size_t limit = limit_of(pass, event);
     if (limit && span_count_row(span, event) >= limit)
         return !ties_exist(pass->batch->ties);
-    if (is_known_slow(event) && span->events->len)
+    if (goes_alone(event) && span->events->len)
         return false;
-    return span_add(span, event) && !is_known_slow(event);
+    return span_add(span, event) && !goes_alone(event);
 }
 
 /* Adds up to `most` events, and sets aside those on the way that may not be tried now. */

@@ -103,6 +103,8 @@ Attempt span_write(Span *span, Store *store, LockMode lock)
 {
     sort_by_key(span->firsts, run_event_key);
     span->cargo.rows = span->firsts->len;
+    span->cargo.is_screened =
+        span->events->len == 1 && ((RunEvent *)span->events->pdata[0])->needs_trial;
     Attempt attempt = transaction_run(span->batch, store, &span->cargo, lock);
 
     guint staying = 0;

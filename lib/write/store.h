@@ -25,6 +25,7 @@ typedef struct {
     size_t row;
     StoreResult result; /* a refusal */
     Refusal refusal;
+    bool is_certain; /* otherwise it can delay the row, but makes no dead letter */
 } Objection;
 
 /* What a transaction adds to one partition's checkpoint. */

@@ -13,7 +13,7 @@ struct Cargo {
     void (*lay_out)(Cargo *cargo, Work *work);
     /* Applies the steps to the rows as read, adds any letters, and finishes their positions. */
     void (*apply)(Cargo *cargo, Work *work);
-    bool is_screened; /* the store has just had no objection to these rows */
+    bool is_screened; /* the store is not to look for objections to these rows again */
 };
 
 typedef struct {

@@ -279,6 +279,11 @@ static bool screen(const Session *session, Transaction *transaction)
                         label == LABEL_ORPHAN ? SQLSTATE_FOREIGN_KEY : SQLSTATE_TRIGGER, "no");
         else if (lacks_parent(transaction, label))
             refusal_set(&objection.refusal, SQLSTATE_TIE, "no");
+        objection.is_certain = objection.refusal.reason && one_in(2);
+        if (!objection.refusal.reason && one_in(16)) {
+            objection.result = STORE_REFUSED;
+            refusal_set(&objection.refusal, SQLSTATE_TRIGGER, "a false alarm");
+        }
         if (objection.refusal.reason)
             g_array_append_val(transaction->objections, objection);
     }

@@ -50,7 +50,7 @@ def test_a_check_on_written_stored_and_default_values(
     assert all('"within"' in letter["reason"] for letter in db.dead_letters())
     accepted = sum(event["used"] for event in events if event["id"] not in set(refused))
     assert db.value("SELECT sum(used) FROM t") == accepted
-    assert failed_statements(private_postgres) < FEW_FAILURES
+    assert failed_statements(private_postgres) < FEW_FAILURES + partitioned * len(refused)
 
 
 def test_of_a_rows_events_only_those_at_fault_are_refused(private_postgres, db, topic, new_daemon):
@@ -88,7 +88,8 @@ def test_orphans_wait_without_failures_and_land_with_their_parents(
     db.execute(f"""
         CREATE TABLE parents (a int, b text, PRIMARY KEY (a, b));
         INSERT INTO parents SELECT id, 'x' FROM generate_series(1, {ROWS}) id WHERE id % 10 > 0;
-        CREATE TABLE t (id int PRIMARY KEY, b text, n int, FOREIGN KEY (id, b) REFERENCES parents)""")
+        CREATE TABLE t (id int PRIMARY KEY, b text, n int,
+                        FOREIGN KEY (id, b) REFERENCES parents)""")
     topic.produce(
         {"id": key, "b": "x" if key % 100 else None, "n": 1} for key in range(1, ROWS + 1)
     )
@@ -99,7 +100,7 @@ def test_orphans_wait_without_failures_and_land_with_their_parents(
     db.execute(f"INSERT INTO parents SELECT id, 'x' FROM generate_series(10, {ROWS}, 10) id")
     wait_for_checkpoints(db, topic)
     assert (db.value("SELECT sum(n) FROM t"), db.dead_letters()) == (ROWS, [])
-    assert failed_statements(private_postgres) < FEW_FAILURES
+    assert failed_statements(private_postgres) < FEW_FAILURES + orphans
 
 
 @pytest.mark.partitions(3)
@@ -110,7 +111,7 @@ def test_replies_across_partitions_find_their_parents(private_postgres, db, topi
     topic.produce(replies, key="id")
     new_daemon({"table": "t", "merge": {"last": ["*"]}, "batch_rows": 500}).drain()
     assert (db.value("SELECT count(*) FROM t"), db.dead_letters()) == (ROWS, [])
-    assert failed_statements(private_postgres) < FEW_FAILURES
+    assert failed_statements(private_postgres) < ROWS // 10
 
 
 def test_a_trigger_may_mend_what_a_query_would_refuse(db, topic, new_daemon):
@@ -122,3 +123,47 @@ def test_a_trigger_may_mend_what_a_query_would_refuse(db, topic, new_daemon):
     topic.produce([{"id": 1, "a": "bad"}, {"id": 2, "a": "Good"}])
     new_daemon({"table": "t", "merge": {"last": ["a"]}, "window": "1h"}).drain()
     assert (db.rows("TABLE t"), refused_ids(db)) == ([(2, "good")], [1])
+
+
+# A table, and a value that it accepts.
+MISLEADING = {
+    "a question that fails": (
+        """CREATE TABLE p (a text COLLATE "C" PRIMARY KEY); INSERT INTO p VALUES ('x');
+        CREATE TABLE t (id int PRIMARY KEY, a text COLLATE "POSIX" REFERENCES p)""",
+        "x",
+    ),
+    "a parent of another type": (
+        """CREATE TABLE p (a char(3) PRIMARY KEY); INSERT INTO p VALUES ('x');
+        CREATE TABLE t (id int PRIMARY KEY, a text REFERENCES p)""",
+        "x  ",
+    ),
+    "a check that reads the table": (
+        """CREATE TABLE t (id int PRIMARY KEY, a text);
+        CREATE FUNCTION follows(int) RETURNS boolean LANGUAGE sql
+            AS 'SELECT $1 = 1 OR EXISTS (SELECT FROM t WHERE id = $1 - 1)';
+        ALTER TABLE t ADD CHECK (follows(id))""",
+        "x",
+    ),
+}
+
+
+@pytest.mark.partitions(1)
+@pytest.mark.parametrize("case", MISLEADING)
+def test_only_postgresql_refuses_what_a_query_could_misjudge(db, topic, new_daemon, case):
+    table, valid = MISLEADING[case]
+    db.execute(table)
+    retry = {"constraints": "0s"}
+    new_daemon({"table": "t", "merge": {"last": ["a"]}, "retry": retry, "writers": 1}).start()
+    for keys in ([1], [2, 3, 4]):
+        topic.produce([{"id": 99, "a": "none"}, *({"id": key, "a": valid} for key in keys)])
+        wait_for_checkpoints(db, topic)
+    assert refused_ids(db) == [99, 99]
+    assert db.value("SELECT count(*) FROM t") == 4
+
+
+def test_a_misjudged_row_waits_only_a_while(db, topic, new_daemon):
+    table, valid = MISLEADING["a parent of another type"]
+    db.execute(table)
+    topic.produce([{"id": 99, "a": "none"}, {"id": 1, "a": valid}])
+    new_daemon({"table": "t", "merge": {"last": ["a"]}, "retry": {"backoff": "1ms"}}).start()
+    db.wait_for_rows("SELECT id FROM t", [(1,)])

@@ -57,7 +57,8 @@ def test_a_column_changes_type_under_prepared_statements(db, topic, new_daemon):
     db.execute("""
         CREATE TABLE prepared (statements bigint);
         CREATE FUNCTION note() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
-            INSERT INTO prepared SELECT count(*) FROM pg_prepared_statements WHERE statement ~ 'ctid';
+            INSERT INTO prepared
+            SELECT count(*) FROM pg_prepared_statements WHERE statement ~ 'ctid';
             RETURN NULL;
         END $$;
         CREATE TRIGGER note AFTER UPDATE ON t EXECUTE FUNCTION note()""")

@@ -27,8 +27,8 @@ pytestmark = pytest.mark.partitions(1)
 def table(db):
     """Its trigger notes whether each transaction has read the table before it writes."""
     db.execute(f"""
-        CREATE TABLE t (id int PRIMARY KEY, v smallint, n smallint, price numeric(6, 2) CHECK (price >= 0),
-                        hits int, name text, origin json, low int, seen date);
+        CREATE TABLE t (id int PRIMARY KEY, v smallint, n smallint, hits int, name text,
+                        price numeric(6, 2) CHECK (price >= 0), origin json, low int, seen date);
         INSERT INTO t (id) SELECT generate_series(0, {KEYS.stop - 1});
         CREATE TABLE statements (number serial, is_unread boolean);
         CREATE FUNCTION note() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN

@@ -5,7 +5,7 @@ import time
 import pytest
 from probes import LOCK_WAITS, wait_for_shares
 
-from harness import Gate, Message, holding, wait_for_growth, wait_until
+from harness import Gate, Message, holding, wait_for_checkpoints, wait_for_growth, wait_until
 
 RECOUNT = """UPDATE posts SET likes = (SELECT count(*) FROM likes WHERE post = posts.id)
              WHERE id = ANY($1)"""
@@ -177,3 +177,15 @@ def test_a_timers_statement_is_not_run_by_check_and_once_by_a_drain(db, new_daem
     daemon.run("check")
     daemon.drain()
     assert db.value("SELECT nextval('calls')") == 2
+
+
+def test_a_literal_now_is_read_afresh_each_time(db, topic, new_daemon):
+    db.execute("CREATE TABLE moments (id int PRIMARY KEY, at timestamptz)")
+    refresh = "INSERT INTO moments SELECT unnest($1), 'now'"
+    new_daemon(
+        {"table": "moments", "strategy": "refresh", "refresh": refresh, "writers": 1}
+    ).start()
+    for key in range(6):
+        topic.produce([{"id": key}])
+        wait_for_checkpoints(db, topic)
+    assert db.value("SELECT count(DISTINCT at) FROM moments") == 6
