@@ -185,11 +185,11 @@ static StoreResult check_label(Transaction *transaction, int key, int64_t label)
     return STORE_OK;
 }
 
-static ModelRow delta_of(const Session *session, const Row *row)
+static ModelRow as_written(const Session *session, const Row *row)
 {
-    ModelRow delta = session->rows_read[key_of(row)];
-    cells_write_row(session->binding, row, &delta);
-    return delta;
+    ModelRow written = session->rows_read[key_of(row)];
+    cells_write_row(session->binding, row, &written);
+    return written;
 }
 
 /* A key's deltas together must equal its events, however they are divided. */
@@ -232,7 +232,7 @@ static StoreResult write_row(Session *session, Transaction *transaction, const R
     if (row == transaction->rows || key_of(row - 1) != key)
         *written = session->rows_read[key];
     if (transaction->plan->method->sink == SINK_DELTAS)
-        add_delta(&session->binding->rules, written, delta_of(session, row));
+        add_delta(&session->binding->rules, written, as_written(session, row));
     else
         cells_write_row(session->binding, row, written);
     if (!transaction->plan->method->meets_rows || !row_is_written(row))
@@ -255,7 +255,9 @@ static bool lacks_parent(const Transaction *transaction, int64_t label)
 {
     if (world.tie != TIE_PARENT || label < 0 || label >= LABEL_FORBIDDEN)
         return false;
-    bool exists = label < KEYS && world.database.rows[label].exists;
+    if (label >= KEYS)
+        return true;
+    bool exists = world.database.rows[label].exists;
     for (size_t i = 0; i < transaction->row_count; i++)
         exists |= key_of(&transaction->rows[i]) == label && transaction->rows[i].inserts;
     return !exists;
@@ -270,8 +272,7 @@ static bool screen(const Session *session, Transaction *transaction)
         const Row *row = &transaction->rows[i];
         if (!row->inserts && !row->updates)
             continue;
-        ModelRow written = session->rows_read[key_of(row)];
-        cells_write_row(session->binding, row, &written);
+        ModelRow written = as_written(session, row);
         int64_t label = written.cells[LABEL];
         Objection objection = {i, label == LABEL_FORBIDDEN ? STORE_REFUSED : STORE_UNMET};
         if (label == LABEL_FORBIDDEN || label == LABEL_ORPHAN)
@@ -362,7 +363,7 @@ static void commit_row(const Session *session, const Row *row)
         return;
     if (sink == SINK_DELTAS) {
         Record *delta = &world.records[database->record_count++];
-        ModelRow cells = delta_of(session, row);
+        ModelRow cells = as_written(session, row);
         record_from_delta(delta, &session->binding->rules, key, &cells);
         delta->message.partition = PARTITIONS;
     } else if (sink == SINK_STATEMENT) {
