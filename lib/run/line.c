@@ -28,6 +28,8 @@ struct Line {
     GArray *partition_bytes; /* of size_t, by partition: what each has aside */
     GHashTable *held;        /* Token -> how many of the events that are aside hold it */
     Holdup holdup;
+    Position holdup_at;
+    StoreResult holdup_setback;
 };
 
 Line *line_new(const Plan *plan, const Ties *ties)
@@ -163,6 +165,23 @@ GPtrArray *line_take(Line *line, LinePart part, Moment moment)
     return events;
 }
 
+/* `event` may be NULL. One setback can be worded in several ways, which are no news. */
+static void name_holdup(Line *line, const RunEvent *event)
+{
+    Position at =
+        event ? (Position){event->message.partition, event->message.offset} : (Position){0};
+    if (event && line->holdup.text && at.partition == line->holdup_at.partition &&
+        at.offset == line->holdup_at.offset && event->retries.setback == line->holdup_setback)
+        return;
+    holdup_clear(&line->holdup);
+    if (!event)
+        return;
+    line->holdup =
+        holdup_new(line->plan, &event->key, at, event->refusal.reason, event->failing_since_us);
+    line->holdup_at = at;
+    line->holdup_setback = event->retries.setback;
+}
+
 /* Puts the events that stay aside before those that have joined them meanwhile. */
 static void put_back(Line *line, GPtrArray *staying, bool has_advanced, Moment moment)
 {
@@ -185,11 +204,7 @@ static void put_back(Line *line, GPtrArray *staying, bool has_advanced, Moment m
     g_ptr_array_extend_and_steal(aside->events, joined);
     line->rested_us = moment.now_us + (int64_t)staying->len * PAUSE_PER_EVENT_US;
 
-    holdup_clear(&line->holdup);
-    if (longest)
-        line->holdup = holdup_new(line->plan, &longest->key,
-                                  (Position){longest->message.partition, longest->message.offset},
-                                  longest->refusal.reason, longest->failing_since_us);
+    name_holdup(line, longest);
 }
 
 /* Refused events fall due on a grid, so that many share a question to the store. */
